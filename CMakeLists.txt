@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.25)
+project(stridon VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Exact, reproducible and fast deep-learning operators")
+
+option(STRIDON_PYTHON "Build the Python extension" ${SKBUILD})
+option(STRIDON_TESTS "Build the C++ tests" OFF)
+option(STRIDON_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+include(cmake/dependencies.cmake)
+
+add_compile_options(-Wall -Wextra)
+if(STRIDON_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB kernel_files CONFIGURE_DEPENDS src/kernel/*.h src/ops/*/*_kernel.h)
+set(embedded_kernels ${PROJECT_BINARY_DIR}/kernel_files.cpp)
+add_custom_command(
+  OUTPUT ${embedded_kernels}
+  COMMAND ${CMAKE_COMMAND} -Droot=${PROJECT_SOURCE_DIR}/src "-Dfiles=${kernel_files}"
+          -Doutput=${embedded_kernels} -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake
+  DEPENDS ${kernel_files} cmake/embed_kernels.cmake
+  COMMENT "Embedding the GPU kernels"
+  VERBATIM)
+
+# The Python extension and the tests link this. The shared library is made of the same objects.
+add_library(stridon_static STATIC ${sources} ${embedded_kernels})
+target_include_directories(stridon_static PUBLIC include src)
+target_link_libraries(stridon_static PUBLIC fmt::fmt hwy::hwy PRIVATE pthreadpool xxhash_header
+                                            Threads::Threads ${CMAKE_DL_LIBS})
+# Only an explicit multiply-add may fuse, so that results do not depend on the compiler's choices.
+target_compile_options(stridon_static PRIVATE -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Highway then builds for SSE4, AVX2 and AVX-512, and for nothing older.
+  target_compile_options(stridon_static PRIVATE -march=x86-64-v2)
+  target_compile_definitions(stridon_static PUBLIC HWY_DISABLE_PCLMUL_AES)
+endif()
+
+if(STRIDON_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  add_library(stridon SHARED $<TARGET_OBJECTS:stridon_static>)
+  add_library(stridon::stridon ALIAS stridon)
+  set_target_properties(stridon PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_compile_features(stridon PUBLIC cxx_std_20)
+  target_include_directories(stridon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(stridon PRIVATE stridon_static)
+  include(cmake/install.cmake)
+endif()
+if(STRIDON_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

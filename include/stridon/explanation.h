@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "stridon/export.h"
+
+namespace stridon {
+
+/// One way to run a problem.
+struct Candidate {
+  std::string name;  ///< What Options::algorithm takes to force it.
+  std::string summary;
+  std::size_t workspace_bytes = 0;
+};
+
+struct Verdict {
+  std::string algorithm;
+  bool reference = false;
+  bool chosen = false;
+  std::string reason;                 ///< Why it refused or lost.
+  std::vector<Candidate> candidates;  ///< Best first; empty if it refused.
+};
+
+struct STRIDON_API Explanation {
+  std::string problem;
+  std::string device;
+  Candidate choice;               ///< Has no name if nothing can run the problem.
+  std::vector<Verdict> verdicts;  ///< The device's algorithms, in order of preference.
+
+  std::string text() const;
+};
+
+}  // namespace stridon

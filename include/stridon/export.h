@@ -1,0 +1,3 @@
+#pragma once
+
+#define STRIDON_API __attribute__((visibility("default")))

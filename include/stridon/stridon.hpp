@@ -1,0 +1,4 @@
+#pragma once
+
+// The whole C++ interface.
+#include "stridon/plan.h"  // IWYU pragma: export

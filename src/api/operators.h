@@ -1,0 +1,28 @@
+#pragma once
+
+#include <type_traits>
+#include <variant>
+
+#include "ops/conv/problem.h"
+#include "ops/pool/problem.h"
+#include "ops/relayout/problem.h"
+#include "ops/topk/problem.h"
+#include "stridon/problem.h"
+
+namespace stridon {
+
+/// Calls `body(Operator<Op>{}, op)` for the operation that the variant holds.
+template <class Variant, class Body>
+decltype(auto) visit_operator(Variant& operation, const Body& body) {
+  return std::visit(
+      [&]<class Op>(Op& op) -> decltype(auto) {
+        return body(Operator<std::remove_const_t<Op>>{}, op);
+      },
+      operation);
+}
+
+inline std::string_view operator_name(const Operation& operation) {
+  return visit_operator(operation, [](auto about, const auto&) { return about.name; });
+}
+
+}  // namespace stridon

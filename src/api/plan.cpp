@@ -1,0 +1,134 @@
+#include "stridon/plan.h"
+
+#include <algorithm>
+
+#include "api/operators.h"
+#include "api/planning.h"
+#include "core/overlap.h"
+#include "plan/program.h"
+
+namespace stridon {
+
+struct Plan::State {
+  /// An operand that has elements.
+  struct Operand {
+    std::string_view name;
+    const Layout* layout;
+    Layout::ByteRange bytes;
+    Slot slot;
+  };
+
+  State(Backend& backend, Problem checked, Choice choice)
+      : problem(std::move(checked)),
+        explanation(std::move(choice.explanation)),
+        workspace(Layout::contiguous(DType::uint8,
+                                     {static_cast<std::int64_t>(choice.recipe.workspace_bytes)})),
+        program(backend, std::move(choice.recipe)) {
+    const auto add = [&](std::string_view name, const Layout& layout, Slot slot) {
+      if (layout.elements() != 0) operands.push_back({name, &layout, layout.bytes(), slot});
+    };
+    for (int i = 0; i < std::ssize(problem.inputs()); ++i) {
+      add(problem.input_names()[i], problem.inputs()[i], Slot::input(i));
+    }
+    for (int i = 0; i < std::ssize(problem.outputs()); ++i) {
+      add(problem.output_names()[i], problem.outputs()[i], Slot::output(i));
+    }
+    add("the workspace", workspace, {Slot::Kind::workspace});
+  }
+
+  Problem problem;
+  Explanation explanation;
+  Layout workspace;
+  Program program;
+  std::vector<Operand> operands;  // Inputs first.
+};
+
+namespace {
+
+using Operand = Plan::State::Operand;
+
+void require_apart(const Operand& a, const void* a_address, const Operand& b,
+                   const void* b_address) {
+  const auto gap =
+      reinterpret_cast<std::intptr_t>(b_address) - reinterpret_cast<std::intptr_t>(a_address);
+  if (gap + b.bytes.begin >= a.bytes.end || gap + b.bytes.end <= a.bytes.begin) return;
+  const Overlap found = overlap(a_address, *a.layout, b_address, *b.layout);
+  require(found == Overlap::no, "{} {} {}", a.name,
+          found == Overlap::yes ? "overlaps" : "may overlap", b.name);
+}
+
+void check_addresses(const std::vector<Operand>& operands, const RunAddresses& addresses) {
+  for (auto operand = operands.begin(); operand != operands.end(); ++operand) {
+    const void* const address = addresses[operand->slot];
+    require(address != nullptr, "the address of {} is null", operand->name);
+    require(alignment_of(address) >= operand->layout->alignment,
+            "{} is aligned to {} bytes, but the plan needs {}", operand->name,
+            alignment_of(address), operand->layout->alignment);
+    if (operand->slot.kind == Slot::Kind::input) continue;
+    for (auto earlier = operands.begin(); earlier != operand; ++earlier) {
+      require_apart(*operand, address, *earlier, addresses[earlier->slot]);
+    }
+  }
+}
+
+Choice choose_on(Device device, const Problem& problem, const Options& options) {
+  const DeviceInfo& info = backend_of(device).info();
+  Choice choice = choose(problem, info, options);
+  choice.explanation.device = fmt::format("{} ({})", device.text(), info.name);
+  return choice;
+}
+
+}  // namespace
+
+const Problem& Plan::problem() const { return state_->problem; }
+
+const Explanation& Plan::explain() const { return state_->explanation; }
+
+std::size_t Plan::workspace_bytes() const { return state_->workspace.shape[0]; }
+
+void Plan::run(Stream stream, std::span<const void* const> inputs, std::span<void* const> outputs,
+               Workspace workspace) const {
+  const RunAddresses addresses{inputs, outputs, workspace.data};
+  blame(state_->problem.operator_name(), [&] {
+    require(workspace.bytes >= workspace_bytes(), "the workspace has {} bytes, but {} are needed",
+            workspace.bytes, workspace_bytes());
+    check_addresses(state_->operands, addresses);
+  });
+  state_->program.run(stream, addresses);
+}
+
+std::vector<Offer> offers(const Problem& problem, const DeviceInfo& device) {
+  return visit_operator(problem.operation(), [&](auto about, const auto& op) {
+    return offers(about.lower(op, problem.inputs(), problem.outputs()), device);
+  });
+}
+
+Choice choose(const Problem& problem, const DeviceInfo& device, const Options& options) {
+  Choice choice = blame(problem.operator_name(),
+                        [&] { return choose(offers(problem, device), device, options); });
+  choice.explanation.problem = problem.text();
+  choice.explanation.device = device.name;
+  return choice;
+}
+
+Plan plan(Backend& backend, const Problem& problem, Choice choice) {
+  return blame(problem.operator_name(), [&] {
+    require_choice(choice.explanation);
+    return Plan(std::make_shared<const Plan::State>(backend, problem, std::move(choice)));
+  });
+}
+
+Plan plan(Device device, const Problem& problem, const Options& options) {
+  return plan(backend_of(device), problem, choose_on(device, problem, options));
+}
+
+Explanation explain(Device device, const Problem& problem, const Options& options) {
+  return choose_on(device, problem, options).explanation;
+}
+
+int alignment_of(const void* address) {
+  const std::uintptr_t multiples = reinterpret_cast<std::uintptr_t>(address) | max_alignment;
+  return static_cast<int>(multiples & -multiples);
+}
+
+}  // namespace stridon

@@ -1,0 +1,20 @@
+// Planning for any Backend, including those that no Device names.
+
+#pragma once
+
+#include "device/backend.h"
+#include "plan/choice.h"
+#include "stridon/plan.h"
+
+namespace stridon {
+
+/// Every algorithm's answer, in order of preference.
+std::vector<Offer> offers(const Problem& problem, const DeviceInfo& device);
+
+/// Compiles nothing, so it needs only a description of the device.
+Choice choose(const Problem& problem, const DeviceInfo& device, const Options& options = {});
+
+/// Compiles a choice that was made for this backend. Throws if nothing was chosen.
+Plan plan(Backend& backend, const Problem& problem, Choice choice);
+
+}  // namespace stridon

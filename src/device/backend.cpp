@@ -1,0 +1,17 @@
+#include "device/backend.h"
+
+namespace stridon {
+
+const LoadedKernel& Backend::kernel(const Kernel& kernel) {
+  Entry* entry = nullptr;
+  {
+    const std::scoped_lock lock(mutex_);
+    entry = &kernels_[kernel.source()];
+  }
+  // Only threads that need this very kernel wait for its compilation.
+  const std::scoped_lock lock(entry->loading);
+  if (!entry->loaded) entry->loaded = load(kernel);
+  return *entry->loaded;
+}
+
+}  // namespace stridon

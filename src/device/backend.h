@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "device/kernel.h"
+#include "stridon/device.h"
+
+namespace stridon {
+
+enum class Target : std::uint8_t { cpu, gpu };
+
+/// All that an algorithm may know of a device. The CPU has only a target and a name.
+struct DeviceInfo {
+  Target target = Target::cpu;
+  std::string name{};
+  std::string architecture{};  ///< "sm_90".
+  int wave_size = 0;
+  int processors = 0;
+  int max_threads = 0;       ///< In a block.
+  int max_shared_bytes = 0;  ///< For a block.
+  std::int64_t max_blocks = 0;
+};
+
+class LoadedKernel {
+ public:
+  virtual ~LoadedKernel() = default;
+
+  /// `parameters` holds the kernel's kernel::Parameters.
+  virtual void launch(Stream stream, std::int64_t blocks, int shared_bytes,
+                      std::span<std::byte> parameters) const = 0;
+};
+
+/// One device. Every function may be called from any thread.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  /// Aligned to at least 64 bytes. Its allocation and release are ordered on `stream`.
+  virtual std::shared_ptr<void> allocate(std::size_t bytes, Stream stream) = 0;
+  /// Either side may be in host memory. Waits for the copy.
+  virtual void copy(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
+  virtual void synchronize(Stream stream) = 0;
+
+  /// Compiles and loads the kernel on first use. It stays loaded, as a captured graph may hold it.
+  const LoadedKernel& kernel(const Kernel& kernel);
+
+ private:
+  virtual std::unique_ptr<LoadedKernel> load(const Kernel& kernel) = 0;
+
+  struct Entry {
+    std::mutex loading;
+    std::unique_ptr<LoadedKernel> loaded;
+  };
+  std::mutex mutex_;
+  std::map<std::string, Entry> kernels_;
+};
+
+/// Throws an Error that says what is missing if the device cannot be used.
+Backend& backend_of(Device device);
+
+}  // namespace stridon

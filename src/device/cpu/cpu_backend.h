@@ -1,0 +1,9 @@
+#pragma once
+
+#include "device/backend.h"
+
+namespace stridon {
+
+Backend& cpu_backend();
+
+}  // namespace stridon

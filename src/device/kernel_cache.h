@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace stridon {
+
+/// Compiled kernels on disk. Entries are checksummed and published by rename, so any number of
+/// processes may share a directory, and a damaged entry is rebuilt. A directory that cannot be
+/// written, or that others could have written to, only costs compilations.
+class KernelCache {
+ public:
+  /// An empty path stores nothing.
+  explicit KernelCache(std::filesystem::path directory) : directory_(std::move(directory)) {}
+
+  /// In STRIDON_CACHE_DIR, else XDG_CACHE_HOME/stridon, else ~/.cache/stridon.
+  static KernelCache for_user();
+
+  /// The stored binary, or else what `compile` returns. `key` must hold all that the binary
+  /// depends on, other than the embedded kernel files.
+  std::string get(std::string_view key, const std::function<std::string()>& compile) const;
+
+ private:
+  std::filesystem::path directory_;
+};
+
+}  // namespace stridon

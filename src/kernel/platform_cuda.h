@@ -1,0 +1,119 @@
+// The portability layer for NVRTC. platform_host.h says what each function does.
+
+#pragma once
+
+#include "kernel/basics.h"
+
+#define STRIDON_UNROLL _Pragma("unroll")
+#define STRIDON_NO_UNROLL _Pragma("unroll 1")
+
+#define STRIDON_ENTRY(name, threads, resident_blocks, ...)                     \
+  extern "C" __global__ __launch_bounds__(threads, resident_blocks) void name( \
+      const __grid_constant__ Parameters<decltype(__VA_ARGS__)> parameters) {  \
+    parameters.call<__VA_ARGS__>();                                            \
+  }
+
+namespace stridon::kernel {
+
+inline constexpr int wave_size = 32;
+using LaneMask = u32;
+inline constexpr LaneMask all_lanes = ~0U;
+
+inline int thread_index() { return static_cast<int>(threadIdx.x); }
+inline int block_size() { return static_cast<int>(blockDim.x); }
+inline int block_index() { return static_cast<int>(blockIdx.x); }
+inline int block_count() { return static_cast<int>(gridDim.x); }
+
+inline void* shared_memory() {
+  extern __shared__ uint4 block_memory[];
+  return block_memory;
+}
+
+inline void sync_block() { __syncthreads(); }
+inline void sync_wave() { __syncwarp(); }
+inline u32 shuffle_word(u32 word, int source) { return __shfl_sync(all_lanes, word, source); }
+inline u32 shuffle_word_xor(u32 word, int mask) { return __shfl_xor_sync(all_lanes, word, mask); }
+inline LaneMask ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
+
+inline u32 atomic_add(u32* target, u32 value) { return atomicAdd(target, value); }
+
+template <class Bits>
+Bits load_constant(const Bits* from) {
+  using Native = Choose<sizeof(Bits) == 16, uint4, Choose<sizeof(Bits) == 8, uint2, Bits>>;
+  return bit_cast<Bits>(__ldg(reinterpret_cast<const Native*>(from)));
+}
+
+inline int count_ones(u32 bits) { return __popc(bits); }
+inline int count_ones(u64 bits) { return __popcll(bits); }
+inline int leading_zeros(u32 bits) { return __clz(static_cast<int>(bits)); }
+inline int leading_zeros(u64 bits) { return __clzll(static_cast<long long>(bits)); }
+inline u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+
+inline float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+inline float exponential(float value) { return expf(value); }
+inline float error_function(float value) { return erff(value); }
+
+inline float widen(Half value) {
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
+  return result;
+}
+
+inline Half round_to_half(float value) {
+  Half result;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+}
+
+inline BFloat round_to_bfloat(float value) {
+#if __CUDA_ARCH__ >= 800
+  BFloat result;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+#else
+  const u32 bits = bit_cast<u32>(value);
+  return {
+      static_cast<u16>(value != value ? 0x7fffU : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16)};
+#endif
+}
+
+inline constexpr bool has_wave_reduction = __CUDA_ARCH__ >= 800;
+inline constexpr bool has_pair_arithmetic = __CUDA_ARCH__ >= 800;
+
+inline u32 native_wave_max(u32 value) {
+  asm volatile("redux.sync.max.u32 %0, %0, 0xffffffff;" : "+r"(value));
+  return value;
+}
+
+inline u32 native_wave_sum(u32 value) {
+  asm volatile("redux.sync.add.u32 %0, %0, 0xffffffff;" : "+r"(value));
+  return value;
+}
+
+inline float native_max_or_nan(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+template <class T>
+u32 native_pair_max_or_nan(u32 a, u32 b) {
+  if constexpr (is_same<T, Half>) {
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  }
+  return a;
+}
+
+template <class T>
+u32 native_round_pair(float low, float high) {
+  u32 pair;
+  if constexpr (is_same<T, Half>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
+}  // namespace stridon::kernel

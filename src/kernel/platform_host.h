@@ -1,0 +1,113 @@
+// The portability layer as a host compiler sees it. Host files include kernel files for their
+// argument structs, and the CPU's references share the arithmetic. What is only declared here is
+// defined by the tests' emulator.
+
+#pragma once
+
+#include "kernel/basics.h"
+
+#ifndef STRIDON_WAVE_SIZE
+#define STRIDON_WAVE_SIZE 32
+#endif
+
+#define STRIDON_UNROLL
+#define STRIDON_NO_UNROLL
+
+/// Defines the symbol `name`, which runs one thread of the kernel named by the last arguments.
+#define STRIDON_ENTRY(name, threads, resident_blocks, ...)                                  \
+  extern "C" __attribute__((visibility("default"))) void name(const void* parameters) {     \
+    static_cast<const Parameters<decltype(__VA_ARGS__)>*>(parameters)->call<__VA_ARGS__>(); \
+  }
+
+namespace stridon::kernel {
+
+inline constexpr int wave_size = STRIDON_WAVE_SIZE;
+using LaneMask = Unsigned<wave_size / 8>;
+
+// Blocks and grids have one axis, and a block is a whole number of waves.
+int thread_index();
+int block_size();
+int block_index();
+int block_count();
+void* shared_memory();
+
+/// Every thread of the block must arrive. Orders their accesses to memory.
+void sync_block();
+
+// Every lane of the wave must call these together.
+
+/// Orders the wave's accesses to memory.
+void sync_wave();
+/// The word that lane `source`, modulo the wave's size, passes.
+u32 shuffle_word(u32 word, int source);
+u64 ballot_bits(bool vote);
+
+inline u32 shuffle_word_xor(u32 word, int mask) {
+  return shuffle_word(word, thread_index() ^ mask);
+}
+
+inline LaneMask ballot(bool vote) { return static_cast<LaneMask>(ballot_bits(vote)); }
+
+// On shared or global memory. Each returns the old value.
+
+inline u32 atomic_add(u32* target, u32 value) {
+  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
+}
+
+template <class Bits>
+Bits load_constant(const Bits* from) {
+  return *from;
+}
+
+inline int count_ones(u32 bits) { return __builtin_popcount(bits); }
+inline int count_ones(u64 bits) { return __builtin_popcountl(bits); }
+inline int leading_zeros(u32 bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
+inline int leading_zeros(u64 bits) { return bits == 0 ? 64 : __builtin_clzl(bits); }
+inline u32 multiply_high(u32 a, u32 b) { return static_cast<u32>((u64{a} * b) >> 32); }
+
+inline float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline float exponential(float value) { return __builtin_expf(value); }
+inline float error_function(float value) { return __builtin_erff(value); }
+
+inline float widen(Half value) {
+  const u32 sign = static_cast<u32>(value.bits & 0x8000U) << 16;
+  const u32 rest = static_cast<u32>(value.bits & 0x7fffU) << 13;
+  if (rest >= 0x0f800000U) return bit_cast<float>(sign | rest | 0x7f800000U);
+  if (rest < 0x00800000U) {
+    return bit_cast<float>(sign | bit_cast<u32>(static_cast<float>(rest >> 13) * 0x1p-24F));
+  }
+  return bit_cast<float>(sign | (rest + (112U << 23)));
+}
+
+/// Rounds to nearest, ties to even, as do the other conversions.
+inline Half round_to_half(float value) {
+  const u32 sign = (bit_cast<u32>(value) >> 16) & 0x8000U;
+  const u32 rest = bit_cast<u32>(value) & 0x7fffffffU;
+  if (rest > 0x7f800000U) return {0x7fff};
+  if (rest >= 0x47800000U) return {static_cast<u16>(sign | 0x7c00U)};
+  if (rest < 0x38800000U) {
+    // The last place of 0.5 is a subnormal half's, so the addition does the rounding.
+    return {static_cast<u16>(sign | (bit_cast<u32>(bit_cast<float>(rest) + 0.5F) & 0x7ffU))};
+  }
+  return {static_cast<u16>(sign | ((rest - (112U << 23) + 0xfffU + ((rest >> 13) & 1U)) >> 13))};
+}
+
+inline BFloat round_to_bfloat(float value) {
+  const u32 bits = bit_cast<u32>(value);
+  if ((bits & 0x7fffffffU) > 0x7f800000U) return {0x7fff};
+  return {static_cast<u16>((bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16)};
+}
+
+// A platform that sets one of these has native forms of the functions that test it.
+inline constexpr bool has_wave_reduction = false;
+inline constexpr bool has_pair_arithmetic = false;
+
+u32 native_wave_max(u32 value);
+u32 native_wave_sum(u32 value);
+float native_max_or_nan(float a, float b);
+template <class T>
+u32 native_pair_max_or_nan(u32 a, u32 b);
+template <class T>
+u32 native_round_pair(float low, float high);
+
+}  // namespace stridon::kernel

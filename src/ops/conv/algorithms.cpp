@@ -1,0 +1,12 @@
+#include "ops/conv/problem.h"
+
+namespace stridon {
+
+std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) {
+  const std::vector algorithms{
+      STRIDON_ALGORITHM(ConvProblem, reference),
+  };
+  return collect_offers(algorithms, problem, device);
+}
+
+}  // namespace stridon

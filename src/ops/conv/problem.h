@@ -1,0 +1,55 @@
+#pragma once
+
+#include "ops/operator.h"
+#include "ops/spatial.h"
+#include "stridon/conv.h"
+
+namespace stridon {
+
+/// A cross-correlation. Layouts are (N, C, D, H, W), but for the bias.
+struct ConvProblem {
+  WindowAxes axes{};
+  std::int64_t groups = 1;
+  Activation activation = Activation::none;
+  float negative_slope = 0;
+  Layout x{};
+  Layout w{};  ///< A flip has negated its spatial strides, and moved its slot to match.
+  Layout bias{};
+  Layout residual{};
+  Layout y{};
+  std::vector<Slot> slots{};  ///< x, w, bias, residual, y.
+
+  std::int64_t group_inputs() const { return w.shape[1]; }
+  std::int64_t group_outputs() const { return w.shape[0] / groups; }
+  std::int64_t taps() const { return w.shape[2] * w.shape[3] * w.shape[4]; }
+  bool empty() const { return y.elements() == 0; }
+};
+
+template <>
+inline const Names enum_names<Activation>{"none",    "relu", "relu6",     "leaky_relu",
+                                          "sigmoid", "silu", "hardswish", "gelu"};
+
+template <>
+struct Operator<Conv> {
+  static constexpr std::string_view name = "conv";
+  static constexpr std::string_view inputs[] = {"x", "w", "bias", "residual"};
+  static constexpr std::string_view outputs[] = {"y"};
+
+  static void fields(auto& op, auto&& visit) {
+    visit("stride", op.stride);
+    visit("padding", op.padding);
+    visit("padding_after", op.padding_after);
+    visit("dilation", op.dilation);
+    visit("groups", op.groups);
+    visit("flip", op.flip);
+    visit("activation", op.activation);
+    visit("negative_slope", op.negative_slope);
+    visit("tf32", op.tf32);
+  }
+  static void check(Conv& op, std::span<const Layout> in, std::span<Layout> out);
+  static ConvProblem lower(const Conv& op, std::span<const Layout> in, std::span<const Layout> out);
+};
+
+std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device);
+
+}  // namespace stridon

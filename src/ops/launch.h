@@ -1,0 +1,36 @@
+// What the host files of GPU algorithms share.
+
+#pragma once
+
+#include <algorithm>
+
+#include "core/axes.h"
+#include "kernel/indexing.h"
+#include "plan/algorithm.h"
+
+namespace stridon {
+
+using kernel::divide_up;
+using kernel::round_up;
+
+/// The type for a kernel's `Index` parameter.
+inline DType index_type(bool fits_32_bits) { return fits_32_bits ? DType::int32 : DType::int64; }
+
+/// Blocks for kernel::for_each_item: a thread for each item, up to a grid that any GPU takes.
+inline std::int64_t blocks_for(std::int64_t items, int threads) {
+  return std::min(divide_up<std::int64_t>(items, threads), std::int64_t{1} << 21);
+}
+
+template <std::size_t Operands>
+kernel::Walk<Operands> walk_of(const JointAxes<Operands>& axes) {
+  require<Error>(!axes.empty() && axes.size() <= kernel::max_axes, "a walk has {} axes",
+                 axes.size());
+  kernel::Walk<Operands> walk{};
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis, ++walk.rank) {
+    walk.extents[walk.rank] = kernel::Divisor::of(axis->extent);
+    std::ranges::copy(axis->strides, walk.strides[walk.rank]);
+  }
+  return walk;
+}
+
+}  // namespace stridon

@@ -1,0 +1,19 @@
+#include "ops/pool/problem.h"
+
+namespace stridon {
+
+std::vector<Offer> offers(const PoolProblem& problem, const DeviceInfo& device) {
+  const std::vector algorithms{
+      STRIDON_ALGORITHM(PoolProblem, reference),
+  };
+  return collect_offers(algorithms, problem, device);
+}
+
+std::vector<Offer> offers(const PoolBackwardProblem& problem, const DeviceInfo& device) {
+  const std::vector algorithms{
+      STRIDON_ALGORITHM(PoolBackwardProblem, reference),
+  };
+  return collect_offers(algorithms, problem, device);
+}
+
+}  // namespace stridon

@@ -1,0 +1,12 @@
+#include "ops/relayout/problem.h"
+
+namespace stridon {
+
+std::vector<Offer> offers(const RelayoutProblem& problem, const DeviceInfo& device) {
+  const std::vector algorithms{
+      STRIDON_ALGORITHM(RelayoutProblem, reference),
+  };
+  return collect_offers(algorithms, problem, device);
+}
+
+}  // namespace stridon

@@ -1,0 +1,12 @@
+#include "ops/topk/problem.h"
+
+namespace stridon {
+
+std::vector<Offer> offers(const TopKProblem& problem, const DeviceInfo& device) {
+  const std::vector algorithms{
+      STRIDON_ALGORITHM(TopKProblem, reference),
+  };
+  return collect_offers(algorithms, problem, device);
+}
+
+}  // namespace stridon

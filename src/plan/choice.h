@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/algorithm.h"
+#include "stridon/explanation.h"
+#include "stridon/options.h"
+
+namespace stridon {
+
+struct Choice {
+  Explanation explanation;  ///< Its choice has no name if nothing can run the problem.
+  Recipe recipe;
+};
+
+/// Takes the first recipe that fits the device and the options, from the first algorithm with no
+/// objection, else from the first with one. Throws if a forced algorithm does not exist.
+Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options& options = {});
+
+/// Throws a ValueError, with each algorithm's reason, unless something was chosen.
+void require_choice(const Explanation& explanation);
+
+}  // namespace stridon

@@ -1,0 +1,39 @@
+#include "plan/program.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace stridon {
+
+Program::Program(Backend& backend, Recipe recipe) : recipe_(std::move(recipe)) {
+  for (const Step& step : recipe_.steps) {
+    const auto* launch = std::get_if<KernelLaunch>(&step.work);
+    kernels_.push_back(launch == nullptr ? nullptr : &backend.kernel(launch->kernel));
+  }
+}
+
+void Program::run(Stream stream, const RunAddresses& at) const {
+  for (std::size_t place = 0; place < kernels_.size(); ++place) {
+    const Step& step = recipe_.steps[place];
+    std::array<void*, max_step_slots> addresses{};
+    std::ranges::transform(step.slots, addresses.begin(),
+                           [&](const Slot& slot) { return at[slot]; });
+    if (kernels_[place] == nullptr) {
+      std::get<HostTask>(step.work)(std::span(addresses).first(step.slots.size()));
+      continue;
+    }
+    // As kernel::Parameters lays them out: the arguments, then the pointers.
+    const auto& launch = std::get<KernelLaunch>(step.work);
+    alignas(16) std::array<std::byte, max_argument_bytes + sizeof addresses> parameters;
+    const std::size_t words = (launch.arguments.size() + sizeof(void*) - 1) / sizeof(void*);
+    std::ranges::copy(launch.arguments, parameters.begin());
+    std::memcpy(&parameters[words * sizeof(void*)], static_cast<const void*>(addresses.data()),
+                sizeof addresses);
+    kernels_[place]->launch(
+        stream, launch.grid.blocks, launch.grid.shared_bytes,
+        std::span(parameters).first((words + step.slots.size()) * sizeof(void*)));
+  }
+}
+
+}  // namespace stridon
