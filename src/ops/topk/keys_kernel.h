@@ -1,0 +1,31 @@
+// The order of top-k and sort, as unsigned integers.
+
+#pragma once
+
+#include "kernel/numbers.h"
+
+namespace stridon::kernel {
+
+/// Holds a key of an element of type T, in its low 8 * sizeof(T) bits.
+template <class T>
+using Key = Choose<sizeof(T) == 8, u64, u32>;
+
+template <class T>
+inline constexpr Key<T> greatest_key = static_cast<Unsigned<sizeof(T)>>(~u64{0});
+
+/// A better value has a greater key. Both zeros have one key, as do all NaNs.
+template <class T>
+Key<T> key_of(T value, bool largest) {
+  const Key<T> bits = bit_cast<Unsigned<sizeof(T)>>(value);
+  Key<T> key = bits;
+  if constexpr (is_float<T>) {
+    const Key<T> magnitude = bits & (sign_bit<T> - 1);
+    key = bits == magnitude ? sign_bit<T> + magnitude : sign_bit<T> - magnitude;
+    if (magnitude > infinity_bits<T>) key = greatest_key<T> - 1;
+  } else if constexpr (static_cast<T>(-1) < 0) {
+    key = bits ^ sign_bit<T>;
+  }
+  return largest ? key : key ^ greatest_key<T>;
+}
+
+}  // namespace stridon::kernel
