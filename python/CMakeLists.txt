@@ -1,0 +1,20 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/arguments.cpp
+  src/array_kind.cpp
+  src/call.cpp
+  src/module.cpp
+  src/numpy_kind.cpp
+  src/operators.cpp
+  src/problems.cpp
+  src/torch_kind.cpp)
+target_link_libraries(_core PRIVATE stridon_static)
+target_compile_definitions(_core PRIVATE STRIDON_VERSION="${PROJECT_VERSION}")
+# Keeps this copy of the library apart from any other in the process.
+target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
+
+install(TARGETS _core LIBRARY DESTINATION stridon COMPONENT python EXCLUDE_FROM_ALL)

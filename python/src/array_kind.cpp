@@ -1,0 +1,64 @@
+#include "array_kind.h"
+
+#include <array>
+#include <string>
+
+#include "arguments.h"
+
+namespace stridon::python {
+namespace {
+
+struct Framework {
+  const char* module;
+  const ArrayKind* (*make)(nb::handle module);
+  // Made once the caller has imported the module, and never destroyed: it holds Python objects,
+  // and the interpreter ends before static objects do.
+  const ArrayKind* kind = nullptr;
+};
+
+}  // namespace
+
+const ArrayKind& ArrayKind::of(nb::handle array) {
+  static std::array frameworks{Framework{"numpy", make_numpy_kind},
+                               Framework{"torch", make_torch_kind}};
+  for (Framework& framework : frameworks) {
+    if (framework.kind == nullptr) {
+      const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), framework.module);
+      if (!module.is_valid() || module.is_none()) continue;
+      framework.kind = framework.make(module);
+    }
+    auto* type = reinterpret_cast<PyTypeObject*>(framework.kind->array_type_.ptr());
+    if (PyObject_TypeCheck(array.ptr(), type) != 0) return *framework.kind;
+  }
+  throw TypeError(std::string("must be a NumPy array or a PyTorch tensor, not ") +
+                  nb::inst_name(array).c_str());
+}
+
+DType ArrayKind::to_dtype(nb::handle framework_dtype) const {
+  if (const nb::handle known = PyDict_GetItem(to_dtypes_.ptr(), framework_dtype.ptr())) {
+    return static_cast<DType>(nb::cast<int>(known));
+  }
+  const std::string text = dtype_text(framework_dtype);
+  if (!nb::cast<bool>(nb::getattr(framework_dtype, "isnative", Py_True))) {
+    throw ValueError("has the dtype " + text + ", whose byte order is not this machine's");
+  }
+  const DType dtype = find_dtype(text);
+  // A framework's 4-bit types spend a byte on each element, where the library's are packed.
+  if (dtype == DType::none || bits(dtype) != 8 * nb::cast<int>(framework_dtype.attr("itemsize"))) {
+    throw TypeError("has the dtype " + text + ", which is not supported");
+  }
+  to_dtypes_[framework_dtype] = static_cast<int>(dtype);
+  return dtype;
+}
+
+nb::object ArrayKind::from_dtype(DType dtype) const {
+  const nb::int_ key(static_cast<int>(dtype));
+  if (const nb::handle known = PyDict_GetItem(from_dtypes_.ptr(), key.ptr())) {
+    return nb::borrow(known);
+  }
+  nb::object found = dtype_named(nb::str(name(dtype).data(), name(dtype).size()));
+  from_dtypes_[key] = found;
+  return found;
+}
+
+}  // namespace stridon::python

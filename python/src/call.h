@@ -1,0 +1,85 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "array_kind.h"
+#include "stridon/problem.h"
+
+namespace stridon::python {
+
+using Algorithm = std::optional<std::string>;
+
+/// One call of an operator from Python. The first array viewed fixes the framework and the device.
+class Call {
+ public:
+  static constexpr std::size_t max_inputs = 4;
+  static constexpr std::size_t max_outputs = 2;
+
+  struct Output {
+    /// If its layout is absent, the plan chooses one.
+    Tensor tensor{};
+    /// The caller's array. If there is none, run() allocates it.
+    nb::handle array{};
+  };
+
+  Call(std::string_view name, const Algorithm& algorithm)
+      : name_(name), options_{.algorithm = algorithm.value_or("")} {}
+
+  Tensor input(std::string_view operand, nb::handle array) {
+    return view(operand, array, Access::read);
+  }
+  /// These two take None for an absent array.
+  Tensor optional_input(std::string_view operand, nb::handle array) {
+    return array.is_none() ? Tensor{} : input(operand, array);
+  }
+  Output optional_output(std::string_view operand, nb::handle array) {
+    return array.is_none() ? Output{} : output(operand, array);
+  }
+  Output output(std::string_view operand, nb::handle array) {
+    return {view(operand, array, Access::write), array};
+  }
+
+  /// parse(value), with the names of the operator and the argument before any error.
+  template <class Parse>
+  auto convert(std::string_view argument, nb::handle value, const Parse& parse) const {
+    try {
+      return parse(value);
+    } catch (const ValueError& error) {
+      fail(std::string(argument) + " " + error.what());
+    } catch (const TypeError& error) {
+      fail<TypeError>(std::string(argument) + " " + error.what());
+    }
+  }
+
+  template <class Kind = ValueError>
+  [[noreturn]] void fail(const std::string& message) const {
+    throw Kind(std::string(name_) + ": " + message);
+  }
+
+  /// Plans, allocates and runs. Returns the one result, or a pair of them.
+  nb::object run(const Operation& operation, std::span<const Tensor> inputs,
+                 std::span<const Output> outputs) const;
+
+  nb::object run(const Operation& operation, std::initializer_list<Tensor> inputs,
+                 std::initializer_list<Output> outputs = {}) const {
+    return run(operation, std::span(inputs), std::span(outputs));
+  }
+
+ private:
+  Tensor view(std::string_view operand, nb::handle array, Access access);
+
+  std::string_view name_;
+  Options options_;
+  const ArrayKind* kind_ = nullptr;
+  Device device_;
+  nb::handle first_array_;
+  std::string_view first_operand_;
+};
+
+}  // namespace stridon::python

@@ -1,0 +1,264 @@
+// The public operators. They are bound directly, so a call runs no Python code.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <cstddef>
+#include <utility>
+
+#include "arguments.h"
+#include "bindings.h"
+#include "call.h"
+#include "stridon/plan.h"
+
+namespace stridon::python {
+namespace {
+
+using nb::handle;
+using nb::object;
+
+object topk(handle x, std::int64_t k, int axis, bool largest, bool sorted, handle lengths,
+            handle indices, handle index_dtype, const Algorithm& algorithm) {
+  Call call("topk", algorithm);
+  const TopK op{.k = k,
+                .axis = axis,
+                .largest = largest,
+                .mode = sorted ? TopKMode::sorted : TopKMode::unsorted,
+                .index_dtype = call.convert("index_dtype", index_dtype, parse_index_dtype)};
+  return call.run(op, {call.input("x", x), call.optional_input("lengths", lengths),
+                       call.optional_input("indices", indices)});
+}
+
+object kth_value(handle x, std::int64_t k, int axis, bool largest, handle out,
+                 const Algorithm& algorithm) {
+  Call call("kth_value", algorithm);
+  const Tensor source = call.input("x", x);
+  return call.run(TopK{.k = k, .axis = axis, .largest = largest, .mode = TopKMode::kth}, {source},
+                  {call.optional_output("out", out)});
+}
+
+object sort(handle x, int axis, bool descending, handle indices, handle index_dtype,
+            const Algorithm& algorithm) {
+  Call call("sort", algorithm);
+  const Sort op{.axis = axis,
+                .descending = descending,
+                .index_dtype = call.convert("index_dtype", index_dtype, parse_index_dtype)};
+  return call.run(op, {call.input("x", x), call.optional_input("indices", indices)});
+}
+
+object relayout(handle src, handle dst, const Algorithm& algorithm) {
+  Call call("relayout", algorithm);
+  const Tensor source = call.input("src", src);
+  return call.run(Relayout{}, {source}, {call.output("dst", dst)});
+}
+
+/// `out`, which must have the shape of `layout`, or else a new array with that layout.
+Call::Output output_like(Call& call, handle out, const Layout& layout) {
+  if (out.is_none()) return {.tensor = {.layout = layout}};
+  const Call::Output output = call.output("out", out);
+  if (output.tensor.layout.shape != layout.shape) {
+    call.fail("out has the shape " + text_of(to_tuple(output.tensor.layout.shape)) +
+              ", but must have " + text_of(to_tuple(layout.shape)));
+  }
+  return output;
+}
+
+object contiguous(handle x, handle out, const Algorithm& algorithm) {
+  Call call("contiguous", algorithm);
+  const Tensor source = call.input("x", x);
+  const Layout dense = Layout::contiguous(source.layout.dtype, source.layout.shape);
+  const Call::Output output = output_like(call, out, dense);
+  for (int axis = 0; axis < dense.rank() && dense.elements() != 0; ++axis) {
+    if (dense.shape[axis] > 1 && output.tensor.layout.strides[axis] != dense.strides[axis]) {
+      call.fail("out is not contiguous: relayout() writes to any strides");
+    }
+  }
+  return call.run(Relayout{}, {source}, {output});
+}
+
+object flip(handle x, handle axes, handle out, const Algorithm& algorithm) {
+  Call call("flip", algorithm);
+  Tensor source = call.input("x", x);
+  Layout& layout = source.layout;
+  const Call::Output output = output_like(call, out, layout.dense_like(layout.dtype, layout.shape));
+  std::array<bool, max_rank> flipped{};
+  for (const std::int64_t given : call.convert("axes", axes, parse_ints)) {
+    if (given < -layout.rank() || given >= layout.rank()) {
+      call.fail("the axis " + std::to_string(given) + " is out of range for " +
+                std::to_string(layout.rank()) + " axes");
+    }
+    const int axis = static_cast<int>(given < 0 ? given + layout.rank() : given);
+    if (std::exchange(flipped[axis], true)) {
+      call.fail("the axis " + std::to_string(axis) + " is given twice");
+    }
+    if (layout.elements() == 0) continue;
+    source.data = static_cast<std::byte*>(source.data) +
+                  (layout.shape[axis] - 1) * layout.strides[axis] * (bits(layout.dtype) / 8);
+    layout.strides[axis] = -layout.strides[axis];
+  }
+  layout.alignment = alignment_of(source.data);
+  return call.run(Relayout{}, {source}, {output});
+}
+
+object conv(handle x, handle w, handle bias, handle stride, handle padding, handle dilation,
+            std::int64_t groups, bool flip, handle residual, handle activation, bool tf32,
+            float negative_slope, handle out, const Algorithm& algorithm) {
+  Call call("conv", algorithm);
+  const Padding sides = call.convert("padding", padding, parse_padding);
+  const Conv op{.stride = call.convert("stride", stride, parse_spatial),
+                .padding = sides.before,
+                .padding_after = sides.after,
+                .dilation = call.convert("dilation", dilation, parse_spatial),
+                .groups = groups,
+                .flip = flip,
+                .activation = call.convert("activation", activation, parse_activation),
+                .negative_slope = negative_slope,
+                .tf32 = tf32};
+  const std::array inputs{call.input("x", x), call.input("w", w), call.optional_input("bias", bias),
+                          call.optional_input("residual", residual)};
+  return call.run(op, inputs, std::array{call.optional_output("out", out)});
+}
+
+Pool windows(const Call& call, PoolMode mode, handle window, handle stride, handle padding,
+             bool ceil_mode) {
+  const Padding sides = call.convert("padding", padding, parse_padding);
+  return {.mode = mode,
+          .window = call.convert("window", window, parse_spatial),
+          .stride = stride.is_none() ? Dims{} : call.convert("stride", stride, parse_spatial),
+          .padding = sides.before,
+          .padding_after = sides.after,
+          .ceil_mode = ceil_mode};
+}
+
+object run_pool(Call& call, const Pool& op, handle x, handle out) {
+  const Tensor source = call.input("x", x);
+  return call.run(op, {source}, {call.optional_output("out", out)});
+}
+
+object max_pool(handle x, handle window, handle stride, handle padding, handle dilation,
+                bool ceil_mode, handle indices, handle out, const Algorithm& algorithm) {
+  Call call("max_pool", algorithm);
+  Pool op = windows(call, PoolMode::max, window, stride, padding, ceil_mode);
+  op.dilation = call.convert("dilation", dilation, parse_spatial);
+  op.indices = call.convert("indices", indices, parse_pool_indices);
+  return run_pool(call, op, x, out);
+}
+
+object avg_pool(handle x, handle window, handle stride, handle padding, bool ceil_mode,
+                bool count_padding, handle out, const Algorithm& algorithm) {
+  Call call("avg_pool", algorithm);
+  Pool op = windows(call, PoolMode::average, window, stride, padding, ceil_mode);
+  op.count_padding = count_padding;
+  return run_pool(call, op, x, out);
+}
+
+object adaptive_max_pool(handle x, handle size, handle indices, handle out,
+                         const Algorithm& algorithm) {
+  Call call("adaptive_max_pool", algorithm);
+  const Pool op{.mode = PoolMode::max,
+                .adaptive = call.convert("size", size, parse_spatial),
+                .indices = call.convert("indices", indices, parse_pool_indices)};
+  return run_pool(call, op, x, out);
+}
+
+object adaptive_avg_pool(handle x, handle size, handle out, const Algorithm& algorithm) {
+  Call call("adaptive_avg_pool", algorithm);
+  const Pool op{.mode = PoolMode::average, .adaptive = call.convert("size", size, parse_spatial)};
+  return run_pool(call, op, x, out);
+}
+
+/// `x` is an array or, where its values are not needed, a shape.
+object run_pool_backward(Call& call, Pool forward, handle grad, handle x, handle indices,
+                         handle out) {
+  const Tensor gradient = call.input("grad", grad);
+  const Tensor saved = call.optional_input("indices", indices);
+  if (saved.layout.present()) {
+    forward.indices = saved.layout.dtype == DType::int64 ? PoolIndices::flat : PoolIndices::window;
+  }
+  const bool needs_values = forward.mode == PoolMode::max && !saved.layout.present();
+  const bool is_shape = !needs_values && is_sequence(x);
+  const Tensor source = is_shape ? Tensor{} : call.input("x", x);
+  const Dims shape = is_shape ? call.convert("x", x, parse_ints) : source.layout.shape;
+  const Layout& model = is_shape ? gradient.layout : source.layout;
+  const Layout dx = call.convert("x", x, [&](handle) {
+    if (shape.size() != gradient.layout.rank()) throw ValueError("and grad differ in rank");
+    return model.dense_like(gradient.layout.dtype, shape);
+  });
+  return call.run(PoolBackward{forward}, {gradient, needs_values ? source : Tensor{}, saved},
+                  {output_like(call, out, dx)});
+}
+
+object max_pool_backward(handle grad, handle x, handle window, handle stride, handle padding,
+                         handle dilation, bool ceil_mode, handle indices, handle out,
+                         const Algorithm& algorithm) {
+  Call call("max_pool_backward", algorithm);
+  Pool op = windows(call, PoolMode::max, window, stride, padding, ceil_mode);
+  op.dilation = call.convert("dilation", dilation, parse_spatial);
+  return run_pool_backward(call, op, grad, x, indices, out);
+}
+
+object avg_pool_backward(handle grad, handle x, handle window, handle stride, handle padding,
+                         bool ceil_mode, bool count_padding, handle out,
+                         const Algorithm& algorithm) {
+  Call call("avg_pool_backward", algorithm);
+  Pool op = windows(call, PoolMode::average, window, stride, padding, ceil_mode);
+  op.count_padding = count_padding;
+  return run_pool_backward(call, op, grad, x, nb::none(), out);
+}
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  using nb::literals::operator""_a;
+  const auto algorithm = "algorithm"_a = nb::none();
+  const auto out = "out"_a = nb::none();
+  const auto indices = "indices"_a = nb::none();
+  const auto index_dtype = "index_dtype"_a = "int64";
+  const auto axis = "axis"_a = -1;
+  const auto pool_stride = "stride"_a = nb::none();
+  const auto padding = "padding"_a = 0;
+  const auto dilation = "dilation"_a = 1;
+  const auto ceil_mode = "ceil_mode"_a = false;
+  const auto count_padding = "count_padding"_a = true;
+
+  module.def("topk", topk, "x"_a, "k"_a, axis, "largest"_a = true, "sorted"_a = true,
+             "lengths"_a = nb::none(), indices, index_dtype, nb::kw_only(), algorithm,
+             "(values, indices) of the k best along an axis. Equal keys rank by lower position.\n\n"
+             "`lengths` limits each row. `indices` holds labels to return in place of positions.");
+  module.def("kth_value", kth_value, "x"_a, "k"_a, axis, "largest"_a = false, nb::kw_only(), out,
+             algorithm, "The k-th smallest or largest value along an axis, counting from 1.");
+  module.def("sort", sort, "x"_a, axis, "descending"_a = false, indices, index_dtype, nb::kw_only(),
+             algorithm, "(values, indices) of a stable sort. NaN ranks above infinity.");
+
+  module.def("relayout", relayout, "src"_a, "dst"_a, nb::kw_only(), algorithm,
+             "Copies src to dst, pairing elements in row-major order, and returns dst.");
+  module.def("contiguous", contiguous, "x"_a, nb::kw_only(), out, algorithm,
+             "A row-major copy of x.");
+  module.def("flip", flip, "x"_a, "axes"_a, nb::kw_only(), out, algorithm,
+             "A copy of x with the given axes reversed.");
+
+  module.def("conv", conv, "x"_a, "w"_a, "bias"_a = nb::none(), "stride"_a = 1, padding, dilation,
+             "groups"_a = 1, "flip"_a = false, "residual"_a = nb::none(),
+             "activation"_a = nb::none(), "tf32"_a = false, nb::kw_only(),
+             "negative_slope"_a = 0.01, out, algorithm,
+             "activation(conv(x, w) + bias + residual) over 1 to 3 spatial axes.\n\n"
+             "x is (N, C, spatial) and w is (out, C / groups, spatial), with any strides.");
+
+  module.def("max_pool", max_pool, "x"_a, "window"_a, pool_stride, padding, dilation, ceil_mode,
+             indices, nb::kw_only(), out, algorithm,
+             "The maximum of each window. With indices='flat' or 'window', also where it was.");
+  module.def("avg_pool", avg_pool, "x"_a, "window"_a, pool_stride, padding, ceil_mode,
+             count_padding, nb::kw_only(), out, algorithm, "The average of each window.");
+  module.def("adaptive_max_pool", adaptive_max_pool, "x"_a, "size"_a, indices, nb::kw_only(), out,
+             algorithm, "Max pooling to the given spatial size. A size of 1 is global pooling.");
+  module.def("adaptive_avg_pool", adaptive_avg_pool, "x"_a, "size"_a, nb::kw_only(), out, algorithm,
+             "Average pooling to the given spatial size. A size of 1 is global pooling.");
+  module.def("max_pool_backward", max_pool_backward, "grad"_a, "x"_a, "window"_a, pool_stride,
+             padding, dilation, ceil_mode, indices, nb::kw_only(), out, algorithm,
+             "The gradient of max_pool. Given the `indices` it returned, x may be just a shape.");
+  module.def("avg_pool_backward", avg_pool_backward, "grad"_a, "x"_a, "window"_a, pool_stride,
+             padding, ceil_mode, count_padding, nb::kw_only(), out, algorithm,
+             "The gradient of avg_pool. x may be just a shape.");
+}
+
+}  // namespace stridon::python

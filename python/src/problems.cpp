@@ -1,0 +1,203 @@
+// Problems given as text: explain(), and what the benchmark needs to take one apart and run it.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <vector>
+
+#include "arguments.h"
+#include "bindings.h"
+#include "call.h"
+#include "stridon/plan.h"
+
+namespace stridon::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+Device best_device() {
+  for (const DeviceStatus& status : devices()) {
+    if (status.usable && status.device.kind != DeviceKind::cpu) return status.device;
+  }
+  return {};
+}
+
+Explanation explain_text(const std::string& problem, const std::optional<std::string>& device,
+                         const Algorithm& algorithm) {
+  return explain(device ? Device::parse(*device) : best_device(), Problem::parse(problem),
+                 {.algorithm = algorithm.value_or("")});
+}
+
+/// A problem's arguments as a dict, with one value for each axis in the spatial ones.
+struct ArgumentWriter {
+  int spatial_rank;
+  nb::dict arguments{};
+
+  void operator()(const Relayout& /*op*/) {}
+
+  void operator()(const TopK& op) {
+    constexpr std::array modes{"sorted", "unsorted", "kth"};
+    arguments["k"] = op.k;
+    arguments["axis"] = op.axis;
+    arguments["largest"] = op.largest;
+    arguments["mode"] = modes.at(static_cast<std::size_t>(op.mode));
+  }
+
+  void operator()(const Sort& op) {
+    arguments["axis"] = op.axis;
+    arguments["largest"] = op.descending;
+    arguments["mode"] = "argsort";
+  }
+
+  void operator()(const Pool& op) {
+    write_windows(op, op.window);
+    arguments["mode"] = op.mode == PoolMode::max ? "max" : "avg";
+    arguments["window"] = per_axis(op.window, {});
+    arguments["adaptive"] = per_axis(op.adaptive, {});
+    arguments["ceil_mode"] = op.ceil_mode;
+    arguments["count_padding"] = op.count_padding;
+    arguments["indices"] = to_object(op.indices);
+  }
+
+  void operator()(const PoolBackward& op) { (*this)(op.forward); }
+
+  void operator()(const Conv& op) {
+    write_windows(op, {1});
+    arguments["groups"] = op.groups;
+    arguments["flip"] = op.flip;
+    arguments["activation"] = to_object(op.activation);
+    arguments["negative_slope"] = op.negative_slope;
+    arguments["tf32"] = op.tf32;
+  }
+
+  template <class Windowed>
+  void write_windows(const Windowed& op, const Dims& usual_stride) {
+    arguments["stride"] = per_axis(op.stride, usual_stride);
+    arguments["padding"] = per_axis(op.padding, {0});
+    arguments["padding_after"] =
+        per_axis(op.padding_after.empty() ? op.padding : op.padding_after, {0});
+    arguments["dilation"] = per_axis(op.dilation, {1});
+  }
+
+  nb::tuple per_axis(const Dims& given, const Dims& otherwise) const {
+    Dims values = given.empty() ? otherwise : given;
+    while (!values.empty() && values.size() < spatial_rank) values.push_back(values[0]);
+    return to_tuple(values);
+  }
+};
+
+nb::dict arguments_of(const Problem& problem) {
+  ArgumentWriter writer{problem.inputs()[0].rank() - 2};
+  std::visit(writer, problem.operation());
+  return writer.arguments;
+}
+
+nb::dict by_name(std::span<const std::string_view> names, const std::vector<Layout>& layouts) {
+  nb::dict operands;
+  for (std::size_t place = 0; place < layouts.size(); ++place) {
+    if (layouts[place].present()) operands[nb::cast(names[place])] = layouts[place];
+  }
+  return operands;
+}
+
+/// The pooling whose gradient `backward` is, with the layouts that let one feed the other.
+Problem forward_of(const Problem& backward) {
+  const auto* op = std::get_if<PoolBackward>(&backward.operation());
+  if (op == nullptr) throw ValueError("'" + backward.text() + "' is not a backward pass");
+  const Layout& x = backward.inputs()[1].present() ? backward.inputs()[1] : backward.outputs()[0];
+  return {op->forward, {x}, {Layout{}, backward.inputs()[2]}};
+}
+
+// A storage is a flat array that holds an operand of any layout. PyTorch has no other way to offer
+// negative strides.
+
+/// The place in its storage of element (0, ..., 0), which is aligned no better than `layout` says.
+std::int64_t origin_of(const Layout& layout) {
+  const std::int64_t before = (max_alignment - 1 - layout.bytes().begin) / max_alignment;
+  return (before * max_alignment + layout.alignment % max_alignment) * 8 / bits(layout.dtype);
+}
+
+std::int64_t storage_size_of(const Layout& layout) {
+  return origin_of(layout) + layout.bytes().end * 8 / bits(layout.dtype);
+}
+
+Tensor within(const Call& call, const Tensor& storage, const Layout& layout) {
+  const Layout& flat = storage.layout;
+  if (flat.dtype != layout.dtype || flat.rank() != 1 || flat.shape[0] < storage_size_of(layout) ||
+      (flat.shape[0] > 1 && flat.strides[0] != 1)) {
+    call.fail(flat.text() + " is no storage for " + layout.text());
+  }
+  const std::int64_t offset = origin_of(layout) * bits(layout.dtype) / 8;
+  return {static_cast<std::byte*>(storage.data) + offset, layout, storage.device};
+}
+
+void run_on_storages(const Problem& problem, const nb::dict& storages, const Algorithm& algorithm) {
+  Call call(problem.operator_name(), algorithm);
+  std::vector<Tensor> inputs(problem.inputs().size());
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (!problem.inputs()[place].present()) continue;
+    const std::string_view name = problem.input_names()[place];
+    inputs[place] =
+        within(call, call.input(name, storages[nb::cast(name)]), problem.inputs()[place]);
+  }
+  std::vector<Call::Output> outputs(problem.outputs().size());
+  for (std::size_t place = 0; place < outputs.size(); ++place) {
+    if (!problem.outputs()[place].present()) continue;
+    const std::string_view name = problem.output_names()[place];
+    outputs[place] = call.output(name, storages[nb::cast(name)]);
+    outputs[place].tensor = within(call, outputs[place].tensor, problem.outputs()[place]);
+  }
+  call.run(problem.operation(), inputs, outputs);
+}
+
+void bind_explanation(nb::module_& module) {
+  nb::class_<Candidate>(module, "Candidate", "One way to run a problem.")
+      .def_ro("name", &Candidate::name, "What `algorithm=` takes to force it.")
+      .def_ro("summary", &Candidate::summary)
+      .def_ro("workspace_bytes", &Candidate::workspace_bytes);
+  nb::class_<Verdict>(module, "Verdict", "What one algorithm makes of a problem.")
+      .def_ro("algorithm", &Verdict::algorithm)
+      .def_ro("reference", &Verdict::reference)
+      .def_ro("chosen", &Verdict::chosen)
+      .def_ro("reason", &Verdict::reason, "Why it refused or lost.")
+      .def_ro("candidates", &Verdict::candidates, "Best first; empty if it refused.");
+  nb::class_<Explanation>(module, "Explanation", "What would run a problem, and why.")
+      .def_ro("problem", &Explanation::problem)
+      .def_ro("device", &Explanation::device)
+      .def_ro("choice", &Explanation::choice, "Has no name if nothing can run the problem.")
+      .def_ro("verdicts", &Explanation::verdicts)
+      .def("__repr__", &Explanation::text);
+  module.def("explain", explain_text, "problem"_a, "device"_a = nb::none(), nb::kw_only(),
+             "algorithm"_a = nb::none(), nb::call_guard<nb::gil_scoped_release>(),
+             "Says what would run a problem such as 'topk x=float32[64,128256] k=50', and why.\n\n"
+             "The device is 'cpu', 'cuda' or 'cuda:N'; by default the first usable GPU, else the "
+             "CPU.");
+}
+
+}  // namespace
+
+void bind_problems(nb::module_& module) {
+  bind_explanation(module);
+  nb::class_<Layout>(module, "Layout")
+      .def_prop_ro("dtype", [](const Layout& layout) { return name(layout.dtype); })
+      .def_prop_ro("bits", [](const Layout& layout) { return bits(layout.dtype); })
+      .def_prop_ro("shape", [](const Layout& layout) { return to_tuple(layout.shape); })
+      .def_prop_ro("strides", [](const Layout& layout) { return to_tuple(layout.strides); })
+      .def_prop_ro("origin", origin_of)
+      .def_prop_ro("storage_size", storage_size_of)
+      .def("__str__", &Layout::text);
+  nb::class_<Problem>(module, "Problem")
+      .def_static("parse", &Problem::parse, "text"_a)
+      .def_prop_ro("operator", &Problem::operator_name)
+      .def_prop_ro("arguments", arguments_of)
+      .def_prop_ro("inputs", [](const Problem& p) { return by_name(p.input_names(), p.inputs()); })
+      .def_prop_ro("outputs",
+                   [](const Problem& p) { return by_name(p.output_names(), p.outputs()); })
+      .def("forward", forward_of)
+      .def("run", run_on_storages, "storages"_a, "algorithm"_a = nb::none())
+      .def("__str__", &Problem::text);
+}
+
+}  // namespace stridon::python

@@ -1,0 +1,5 @@
+import sys
+
+from stridon.cli import main
+
+sys.exit(main())

@@ -1,0 +1,219 @@
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
+
+class _Array(Protocol):
+    """A NumPy array or a PyTorch tensor, described so that PyTorch need not be installed."""
+
+    @property
+    def ndim(self) -> int: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+_A = TypeVar("_A", bound=_Array)
+# Indices are of the input's kind, but not of its dtype, which a NumPy array's type may state.
+_Indices: TypeAlias = Any
+_Ints: TypeAlias = int | Sequence[int]
+_Padding: TypeAlias = int | Sequence[int | Sequence[int]]
+_PoolIndices: TypeAlias = Literal["flat", "window"]
+_Activation: TypeAlias = Literal[
+    "relu", "relu6", "leaky_relu", "sigmoid", "silu", "hardswish", "gelu"
+]
+
+__version__: str
+
+class Error(RuntimeError): ...
+
+def topk(
+    x: _A,
+    k: int,
+    axis: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    lengths: _Array | None = None,
+    indices: _Array | None = None,
+    index_dtype: object = "int64",
+    *,
+    algorithm: str | None = None,
+) -> tuple[_A, _Indices]: ...
+def kth_value(
+    x: _A,
+    k: int,
+    axis: int = -1,
+    largest: bool = False,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+def sort(
+    x: _A,
+    axis: int = -1,
+    descending: bool = False,
+    indices: _Array | None = None,
+    index_dtype: object = "int64",
+    *,
+    algorithm: str | None = None,
+) -> tuple[_A, _Indices]: ...
+def relayout(src: _Array, dst: _A, *, algorithm: str | None = None) -> _A: ...
+def contiguous(x: _A, *, out: _A | None = None, algorithm: str | None = None) -> _A: ...
+def flip(x: _A, axes: _Ints, *, out: _A | None = None, algorithm: str | None = None) -> _A: ...
+def conv(
+    x: _A,
+    w: _Array,
+    bias: _Array | None = None,
+    stride: _Ints = 1,
+    padding: _Padding = 0,
+    dilation: _Ints = 1,
+    groups: int = 1,
+    flip: bool = False,
+    residual: _Array | None = None,
+    activation: _Activation | None = None,
+    tf32: bool = False,
+    *,
+    negative_slope: float = 0.01,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+@overload
+def max_pool(
+    x: _A,
+    window: _Ints,
+    stride: _Ints | None = None,
+    padding: _Padding = 0,
+    dilation: _Ints = 1,
+    ceil_mode: bool = False,
+    indices: None = None,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+@overload
+def max_pool(
+    x: _A,
+    window: _Ints,
+    stride: _Ints | None = None,
+    padding: _Padding = 0,
+    dilation: _Ints = 1,
+    ceil_mode: bool = False,
+    *,
+    indices: _PoolIndices,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> tuple[_A, _Indices]: ...
+def avg_pool(
+    x: _A,
+    window: _Ints,
+    stride: _Ints | None = None,
+    padding: _Padding = 0,
+    ceil_mode: bool = False,
+    count_padding: bool = True,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+@overload
+def adaptive_max_pool(
+    x: _A, size: _Ints, indices: None = None, *, out: _A | None = None, algorithm: str | None = None
+) -> _A: ...
+@overload
+def adaptive_max_pool(
+    x: _A,
+    size: _Ints,
+    indices: _PoolIndices,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> tuple[_A, _Indices]: ...
+def adaptive_avg_pool(
+    x: _A, size: _Ints, *, out: _A | None = None, algorithm: str | None = None
+) -> _A: ...
+def max_pool_backward(
+    grad: _A,
+    x: _Array | Sequence[int],
+    window: _Ints,
+    stride: _Ints | None = None,
+    padding: _Padding = 0,
+    dilation: _Ints = 1,
+    ceil_mode: bool = False,
+    indices: _Array | None = None,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+def avg_pool_backward(
+    grad: _A,
+    x: _Array | Sequence[int],
+    window: _Ints,
+    stride: _Ints | None = None,
+    padding: _Padding = 0,
+    ceil_mode: bool = False,
+    count_padding: bool = True,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+
+class DeviceStatus:
+    @property
+    def device(self) -> str: ...
+    @property
+    def usable(self) -> bool: ...
+    @property
+    def description(self) -> str: ...
+
+def devices() -> list[DeviceStatus]: ...
+def thread_count() -> int: ...
+def set_thread_count(threads: int) -> None: ...
+
+class Candidate:
+    @property
+    def name(self) -> str: ...
+    @property
+    def summary(self) -> str: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+
+class Verdict:
+    @property
+    def algorithm(self) -> str: ...
+    @property
+    def reference(self) -> bool: ...
+    @property
+    def chosen(self) -> bool: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def candidates(self) -> list[Candidate]: ...
+
+class Explanation:
+    @property
+    def problem(self) -> str: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def choice(self) -> Candidate: ...
+    @property
+    def verdicts(self) -> list[Verdict]: ...
+
+def explain(
+    problem: str, device: str | None = None, *, algorithm: str | None = None
+) -> Explanation: ...
+
+# The rest is private to the benchmark. A storage is a flat array of `storage_size` elements that
+# holds an operand, with element (0, ..., 0) at `origin`.
+
+class Layout:
+    dtype: str
+    bits: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    origin: int
+    storage_size: int
+
+class Problem:
+    operator: str
+    arguments: dict[str, Any]
+    inputs: dict[str, Layout]
+    outputs: dict[str, Layout]
+    @staticmethod
+    def parse(text: str) -> Problem: ...
+    def forward(self) -> Problem: ...
+    def run(self, storages: dict[str, Any], algorithm: str | None = None) -> None: ...

@@ -1,0 +1,1 @@
+"""`stridon bench`: checks each operator's result, then times it beside the installed peers."""

@@ -1,0 +1,151 @@
+"""The benchmark's cases: choosing among them, and turning each into a problem."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from importlib.resources import files
+from typing import Any
+
+from stridon._core import Problem
+from stridon.bench.floor import moved_bytes, operations
+
+HEADLINE = (
+    "transpose",
+    "sampling-64",
+    "resnet-stem/float16/last/forward",
+    "convnext-7/bfloat16/first/forward",
+    "x3d-3/float16/last/forward",
+)
+# What a case is cut down to on the CPU.
+CPU_BYTES = 32 << 20
+CPU_OPERATIONS = 4e9
+
+Entry = dict[str, Any]  # One line of cases.jsonl.
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    problem: Problem
+    data: str = "normal"
+    trains: bool = False  # The problem is a backward pass, to be timed with its forward pass.
+
+
+def load_entries() -> list[Entry]:
+    text = files("stridon.bench").joinpath("cases.jsonl").read_text()
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def select(patterns: Sequence[str], *, on_cpu: bool) -> tuple[list[Case], int]:
+    """The cases that `patterns` name, and how many more were left out as not implemented."""
+    entries = load_entries()
+    cases: dict[str, Case] = {}
+    left_out = set()
+    for pattern in patterns:
+        if "=" in pattern:
+            problem = Problem.parse(pattern)
+            cases[str(problem)] = Case(str(problem), problem)
+            continue
+        matches = [entry for entry in entries if _matches(entry, pattern)]
+        if not matches:
+            raise ValueError(f"no case or family matches '{pattern}': see stridon bench --list")
+        for entry in matches:
+            if entry.get("pass") in ("data", "filter"):
+                left_out.add(entry["name"])
+            else:
+                cases[entry["name"]] = _cut_down(entry) if on_cpu else _to_case(entry)
+    return list(cases.values()), len(left_out)
+
+
+def _matches(entry: Entry, pattern: str) -> bool:
+    name = entry["name"]
+    return (
+        pattern == entry["family"]
+        or fnmatchcase(name, pattern)
+        or fnmatchcase(name, f"{pattern}/*")
+    )
+
+
+def _cut_down(entry: Entry) -> Case:
+    if "float" in entry["dtype"]:
+        entry = entry | {"dtype": "float32"}
+    while True:
+        case = _to_case(entry)
+        if moved_bytes(case.problem) <= CPU_BYTES and operations(case.problem) <= CPU_OPERATIONS:
+            return case
+        entry = _halved(entry)
+
+
+def _halved(entry: Entry) -> Entry:
+    """With half the batch or, if there is none to halve, half the longest other axis."""
+    if entry["family"] == "topk":
+        if entry["rows"] > 1:
+            return entry | {"rows": entry["rows"] // 2}
+        k_follows_n = entry["mode"] in ("kth", "argsort")
+        return entry | {"n": entry["n"] // 2, "k": entry["k"] // (2 if k_follows_n else 1)}
+    shape = list(entry["shape"])
+    if len(shape) > 2 and shape[0] > 1:
+        shape[0] //= 2
+    else:
+        first = 0 if entry["family"] == "relayout" else 2  # Channels decide the algorithm.
+        axis = max(range(first, len(shape)), key=shape.__getitem__)
+        shape[axis] = shape[axis] // 2 | shape[axis] % 2  # An odd extent stays odd.
+    return entry | {"shape": shape}
+
+
+def _to_case(entry: Entry) -> Case:
+    writers = {"topk": _topk_text, "relayout": _relayout_text, "pool": _pool_text}
+    problem = Problem.parse(writers.get(entry["family"], _conv_text)(entry))
+    return Case(entry["name"], problem, entry.get("data", "normal"), entry.get("pass") == "train")
+
+
+def _commas(values: Iterable[int]) -> str:
+    return ",".join(map(str, values))
+
+
+def _operand(entry: Entry, shape: Iterable[int]) -> str:
+    return f"{entry['dtype']}[{_commas(shape)}]:{entry.get('layout', 'first')}"
+
+
+def _topk_text(entry: Entry) -> str:
+    x = _operand(entry, (entry["rows"], entry["n"]))
+    largest = json.dumps(entry["largest"])
+    if entry["mode"] == "argsort":
+        return f"sort x={x} descending={largest} index_dtype=int32"
+    return f"topk x={x} k={entry['k']} largest={largest} mode={entry['mode']} index_dtype=int32"
+
+
+def _relayout_text(entry: Entry) -> str:
+    shape = entry["shape"]
+    order = entry.get("permute", range(len(shape)))
+    flipped = entry.get("flip", ())
+    strides = [math.prod(shape[axis + 1 :]) * (-1 if axis in flipped else 1) for axis in order]
+    # A flipped view starts at its last element, and so is aligned as it is in sd.flip().
+    item_bytes = Problem.parse(f"relayout src={entry['dtype']}[1]").inputs["src"].bits // 8
+    start = sum((shape[axis] - 1) * math.prod(shape[axis + 1 :]) for axis in flipped) * item_bytes
+    permuted = _commas(shape[axis] for axis in order)
+    return f"relayout src={entry['dtype']}[{permuted}]:({_commas(strides)})@{math.gcd(start, 16)}"
+
+
+def _pool_text(entry: Entry) -> str:
+    x = _operand(entry, entry["shape"])
+    arguments = " ".join(f"{key}={entry[key]}" for key in ("window", "stride", "padding"))
+    if entry["mode"] == "avg":
+        arguments += " mode=average"
+    if entry["pass"] == "forward":
+        return f"pool x={x} {arguments}"
+    if entry["mode"] == "max":
+        arguments += " indices=window"
+    forward = Problem.parse(f"pool x={x} {arguments}").outputs
+    saved = f"where={forward['where']}" if entry["mode"] == "max" else ""
+    return f"pool_backward grad={forward['y']} {saved} dx={x} {arguments}"
+
+
+def _conv_text(entry: Entry) -> str:
+    per_group = entry["shape"][1] // entry["groups"]
+    w = _operand(entry, (entry["out_channels"], per_group, *entry["kernel"]))
+    arguments = " ".join(f"{key}={entry[key]}" for key in ("stride", "dilation", "groups"))
+    x = _operand(entry, entry["shape"])
+    return f"conv x={x} w={w} padding={_commas(entry['padding'])} {arguments}"

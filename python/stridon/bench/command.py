@@ -1,0 +1,113 @@
+"""The flow of `stridon bench`: choose a device and cases, run them, report."""
+
+import argparse
+import json
+from dataclasses import asdict
+from importlib.util import find_spec
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+import stridon
+from stridon.bench import cases
+from stridon.bench.arrays import Arrays, NumpyArrays
+from stridon.bench.floor import rates_of
+from stridon.bench.report import make_console, print_results
+from stridon.bench.runner import Result, Runner
+
+
+def run(options: argparse.Namespace) -> int:
+    console = make_console()
+    patterns = [*options.cases, *(["*"] if options.all else [])]
+    if options.list:
+        for case in cases.select(patterns or ["*"], on_cpu=options.device == "cpu")[0]:
+            print(f"{case.name:36} {case.problem}")
+        return 0
+
+    device = _choose_device(options.device, console)
+    on_cpu = device.device == "cpu"
+    chosen, left_out = cases.select(patterns or cases.HEADLINE, on_cpu=on_cpu)
+    if not chosen:
+        raise ValueError("those cases are gradients of convolution, which are not implemented")
+    arrays = _arrays_on(device.device)
+    rates = rates_of(device, arrays.copy_bandwidth)
+    runner = Runner(arrays, rates, options.algorithm, options.candidates, not options.no_peers)
+    results: list[Result] = []
+
+    def save() -> None:
+        if options.json:
+            report = {
+                "version": stridon.__version__,
+                "device": device.device,
+                "hardware": device.description,
+                "results": [asdict(result) for result in results],
+            }
+            options.json.write_text(json.dumps(report, indent=1) + "\n")
+
+    save()  # Finds a bad path before any time is spent.
+    console.print(f"{device.device}: {device.description}. The floor is from {rates}.")
+    if on_cpu and any(case.name != str(case.problem) for case in chosen):
+        console.print("On the CPU, named cases run in float32 and are cut down in size.")
+    if left_out:
+        console.print(f"Left out: {left_out} convolution gradients, which are not implemented.")
+    try:
+        with _progress_bar() as progress:
+            task = progress.add_task("", total=len(chosen))
+            for case in chosen:
+                progress.update(task, description=case.name, refresh=True)
+                results += runner.run(case)
+                progress.advance(task)
+                save()
+    finally:  # An interrupted run still shows what it has.
+        print_results(console, results, summaries=options.candidates)
+    return 0 if all(result.status == "ok" for result in results) else 1
+
+
+def _progress_bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        auto_refresh=False,  # Its thread would disturb the timings.
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def _choose_device(wanted: str | None, console: Console) -> stridon.DeviceStatus:
+    cpu, *gpus = stridon.devices()
+    if wanted is None:
+        gpu = next((status for status in gpus if status.usable), gpus[0])
+        if lack := _what_gpu_lacks(gpu):
+            console.print(f"Using the CPU, because {gpu.device} cannot be used: {lack}")
+            return cpu
+        return gpu
+    name = "cuda:0" if wanted == "cuda" else wanted
+    device = next((status for status in (cpu, *gpus) if status.device == name), None)
+    if device is None:
+        raise ValueError(f"there is no device '{wanted}': see stridon devices")
+    if device is not cpu and (lack := _what_gpu_lacks(device)):
+        raise stridon.Error(f"{name} cannot be used: {lack}")
+    return device
+
+
+def _what_gpu_lacks(gpu: stridon.DeviceStatus) -> str | None:
+    if not gpu.usable:
+        return gpu.description
+    if find_spec("torch") is None:
+        return "the benchmark needs PyTorch to hold data on a GPU (pip install torch)"
+    import torch
+
+    if not torch.cuda.is_available():
+        return f"the benchmark needs PyTorch with CUDA, and {torch.__version__} sees no GPU"
+    return None
+
+
+def _arrays_on(device: str) -> Arrays:
+    if find_spec("torch") is None:
+        return NumpyArrays()
+    from stridon.bench.torch_arrays import TorchArrays
+
+    return TorchArrays(device)

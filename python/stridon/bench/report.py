@@ -1,0 +1,57 @@
+"""The benchmark's table."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from stridon.bench.runner import Result
+
+UNLIMITED_WIDTH = 10_000
+
+
+def make_console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = UNLIMITED_WIDTH
+    return console
+
+
+def print_results(console: Console, results: Sequence[Result], *, summaries: bool) -> None:
+    peers = list(dict.fromkeys(name for result in results for name in result.peer_seconds))
+    rule = box.SIMPLE_HEAD if console.is_terminal else None
+    table = Table(box=rule, pad_edge=False, show_edge=False, collapse_padding=console.is_terminal)
+    for title in ("case", "algorithm"):
+        table.add_column(title, overflow="fold")
+    table.add_column("check", no_wrap=True)
+    for title in ("time us", "of floor", *(f"{name} us" for name in peers)):
+        table.add_column(title, justify="right", overflow="fold")
+    if peers:
+        table.add_column("ratio", justify="right", no_wrap=True)
+    if summaries:
+        table.add_column("summary", overflow="fold")
+
+    for result in results:
+        seconds, times = result.seconds, result.peer_seconds
+        cells: list[str | Text] = [
+            result.case,
+            result.algorithm,
+            Text(result.status, "green" if result.status == "ok" else "bold red"),
+            _microseconds(seconds),
+            f"{result.floor_seconds / seconds:.0%}" if seconds else "-",
+            *(_microseconds(times.get(name)) for name in peers),
+        ]
+        if peers:
+            cells.append(f"{min(times.values()) / seconds:.2f}x" if seconds and times else "-")
+        table.add_row(*cells, *([result.summary] if summaries else []))
+    console.print(table)
+    for result in results:
+        subject = f"{result.case} ({result.algorithm})" if result.algorithm else result.case
+        for note in result.notes:
+            console.print(f"{subject}: {note}")
+
+
+def _microseconds(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds * 1e6:.1f}"

@@ -1,0 +1,106 @@
+"""Checks and times one case."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal
+
+import stridon
+from stridon.bench import numpy_peer
+from stridon.bench.arrays import Array, Arrays, NumpyArrays, Peer
+from stridon.bench.cases import Case
+from stridon.bench.check import find_fault
+from stridon.bench.floor import Rates
+from stridon.bench.workload import Workload
+
+
+@dataclass
+class Result:
+    case: str
+    problem: str
+    floor_seconds: float
+    algorithm: str = ""
+    summary: str = ""
+    status: Literal["ok", "wrong", "failed"] = "failed"
+    seconds: float | None = None
+    peer_seconds: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@contextmanager
+def _noting_failure(result: Result, prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Whatever it is, the other cases go on.
+        result.notes += (prefix + (str(error).strip().partition("\n")[0] or repr(error)),)
+
+
+@dataclass(frozen=True)
+class Runner:
+    arrays: Arrays
+    rates: Rates
+    algorithm: str | None = None
+    every_candidate: bool = False
+    with_peers: bool = True
+
+    def run(self, case: Case) -> list[Result]:
+        floor = self.rates.floor(case.problem, trains=case.trains)
+        shared = Result(case.name, str(case.problem), floor)
+        results = []
+        with _noting_failure(shared):
+            candidates = self._candidates(case)
+            workload = Workload(case, self.arrays)
+            expected = self._expected(workload)
+            for candidate in candidates:
+                # The rows share one dict of the peers' times, which is filled below.
+                result = replace(shared, algorithm=candidate.name, summary=candidate.summary)
+                results.append(result)
+                with _noting_failure(result):
+                    self._check_and_time(workload, expected, result)
+            for name, peer in self._peers(workload).items():
+                with _noting_failure(results[0], f"{name} failed: "):
+                    shared.peer_seconds[name] = workload.time(peer)
+            return results
+        return [*results, shared]
+
+    def _candidates(self, case: Case) -> list[stridon.Candidate]:
+        explanation = stridon.explain(
+            str(case.problem), self.arrays.device, algorithm=self.algorithm
+        )
+        verdicts = explanation.verdicts
+        if not explanation.choice.name:
+            forced = (self.algorithm or "").partition("#")[0]
+            refusals = (
+                f"{v.algorithm}: {v.reason}" for v in verdicts if forced in ("", v.algorithm)
+            )
+            raise ValueError("; ".join(refusals) or f"there is no algorithm '{forced}'")
+        listed = [each for v in verdicts if not v.reference for each in v.candidates]
+        return listed if self.every_candidate and listed else [explanation.choice]
+
+    def _check_and_time(
+        self, workload: Workload, expected: dict[str, Array], result: Result
+    ) -> None:
+        actual = workload.results(workload.run(workload.inputs, result.algorithm, poison=True))
+        if fault := find_fault(workload.case.problem, self.arrays, actual, expected):
+            result.status, result.notes = "wrong", (fault,)
+            return
+        result.seconds = workload.time(partial(workload.run, algorithm=result.algorithm))
+        result.status = "ok"
+
+    def _expected(self, workload: Workload) -> dict[str, Array]:
+        if isinstance(self.arrays, NumpyArrays):
+            return workload.reference_results()
+        from stridon.bench import torch_peer
+
+        return torch_peer.expected_results(workload) or workload.reference_results()
+
+    def _peers(self, workload: Workload) -> dict[str, Peer]:
+        peers: dict[str, Peer | None] = {}
+        if self.with_peers and not isinstance(self.arrays, NumpyArrays):
+            from stridon.bench import torch_peer
+
+            peers["PyTorch"] = torch_peer.peer_for(workload)
+        if self.with_peers and self.arrays.device == "cpu":
+            peers["NumPy"] = numpy_peer.peer_for(workload.case.problem)
+        return {name: peer for name, peer in peers.items() if peer}

@@ -1,0 +1,93 @@
+"""The `stridon` command: its arguments, and how errors reach the user."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import stridon
+
+DEVICE_HELP = "cpu, cuda or cuda:N (default: the first usable GPU, else the CPU)"
+
+
+def text(word: str) -> str:
+    """Turns bytes that are not text into escapes, which an error can then quote."""
+    return word.encode(errors="backslashreplace").decode()
+
+
+def show_devices(_: argparse.Namespace) -> int:
+    for status in stridon.devices():
+        print(f"{status.device:8}{'' if status.usable else 'not usable: '}{status.description}")
+    return 0
+
+
+def show_explanation(options: argparse.Namespace) -> int:
+    problem = " ".join(options.problem)
+    explanation = stridon.explain(problem, options.device, algorithm=options.algorithm)
+    print(str(explanation).rstrip())
+    return 0 if explanation.choice.name else 1
+
+
+def run_benchmark(options: argparse.Namespace) -> int:
+    from stridon.bench.command import run  # NumPy and Rich are slow to import.
+
+    return run(options)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="stridon", description=stridon.__doc__)
+    parser.add_argument("--version", action="version", version=stridon.__version__)
+    commands = parser.add_subparsers(required=True, dest="command")
+
+    devices = commands.add_parser("devices", help="list the devices, or what each one lacks")
+    devices.set_defaults(run=show_devices)
+
+    explain = commands.add_parser("explain", help="say which algorithm runs a problem, and why")
+    explain.set_defaults(run=show_explanation)
+    explain.add_argument(
+        "problem",
+        type=text,
+        nargs="+",
+        metavar="PROBLEM",
+        help="such as 'topk x=float32[64,128256] k=50'",
+    )
+    explain.add_argument("--device", type=text, help=DEVICE_HELP)
+    explain.add_argument("--algorithm", type=text, help="force this algorithm or candidate")
+
+    bench = commands.add_parser("bench", help="check operators, and time them beside their peers")
+    bench.set_defaults(run=run_benchmark)
+    bench.add_argument(
+        "cases",
+        type=text,
+        nargs="*",
+        metavar="CASE",
+        help="a name, glob pattern, family or quoted problem (default: five headline cases)",
+    )
+    bench.add_argument("--all", action="store_true", help="take every case")
+    bench.add_argument("--list", action="store_true", help="list the cases, and run nothing")
+    bench.add_argument("--device", type=text, help=DEVICE_HELP)
+    choice = bench.add_mutually_exclusive_group()
+    choice.add_argument("--algorithm", type=text, help="force this algorithm or candidate")
+    choice.add_argument("--candidates", action="store_true", help="check and time every candidate")
+    bench.add_argument("--no-peers", action="store_true", help="time Stridon alone")
+    bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (ValueError, TypeError, OSError, RuntimeError, MemoryError) as error:
+        print(f"stridon: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status
