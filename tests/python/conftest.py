@@ -1,0 +1,28 @@
+import pytest
+import torch
+
+pytest.register_assert_rewrite("support")
+
+from support import BACKENDS, DEVICES, GPUS  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=BACKENDS, ids=lambda backend: backend.name)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def gpu():
+    if not GPUS:
+        pytest.skip("needs a GPU")
+    return GPUS[0]

@@ -1,0 +1,160 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import stridon as sd
+from stridon._core import Problem
+from stridon.bench import cases, floor, timing
+from stridon.bench.workload import Workload
+from stridon.cli import main
+
+TOPK = "topk x=float32[4,300] k=5"
+CONV = "conv x=float32[1,4,9,9] w=float32[4,4,3,3]"
+PROBLEMS = [
+    "relayout src=float16[5,6,7]:(1,-5,30)@2",
+    "relayout src=uint8[6,4] dst=uint8[3,8]:(-1,3)",
+    "topk x=int16[300,4] k=9 axis=0 mode=unsorted largest=false",
+    "topk x=float32[4,300] lengths=int32[4] labels=int64[4,300] k=5",
+    "topk x=float32[4,300] k=77 mode=kth",
+    "sort x=float16[3,200] descending=true",
+    "pool x=float16[2,8,9,9]:last window=3 stride=2 padding=1 indices=flat",
+    "pool x=float32[2,3,9] mode=average window=3 padding=2 padding_after=0",
+    "pool x=float32[2,3,9,7] mode=average adaptive=2,3",
+    "pool_backward grad=float32[1,2,4,4] where=uint8[1,2,4,4] dx=float32[1,2,8,8] window=2 "
+    "indices=window",
+    "conv x=float16[1,4,9,8]:last w=float16[6,2,3,2] bias=float16[6] residual=float16[1,6,8,8] "
+    "groups=2 padding=1 padding_after=0 flip=true activation=leaky_relu",
+]
+
+
+@pytest.fixture(autouse=True)
+def _brief_timings(monkeypatch):
+    monkeypatch.setattr(timing, "SHORTEST_CPU_SAMPLE", 1e-9)
+    monkeypatch.setattr(timing, "ROTATED_BYTES", 1)
+    monkeypatch.setattr("stridon.bench.arrays.COPIED_BYTES", 1 << 20)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    def run(*arguments):
+        status = main(["bench", "--json", str(tmp_path / "results.json"), *arguments])
+        return status, json.loads((tmp_path / "results.json").read_text())["results"]
+
+    return run
+
+
+def test_devices_as_a_module():
+    output = subprocess.check_output([sys.executable, "-m", "stridon", "devices"], text=True)
+    assert [line.split()[0] for line in output.splitlines()] == [s.device for s in sd.devices()]
+
+
+def test_explain(capsys, device):
+    assert main(["explain", *TOPK.split(), "--device", device]) == 0
+    assert capsys.readouterr().out.strip() == str(sd.explain(TOPK, device)).strip()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["explain", "fft x=float32[4]"], "'fft' is not one of"),
+        (["explain", "topk x=float32[4] k=5"], "k is 5"),
+        (["explain", "sort x=float32[\udcff]"], "udcff"),
+        (["explain", TOPK, "--device", "tpu"], "'tpu' is not a device"),
+        (["explain", TOPK, "--device", "cuda:99"], "cuda:99 cannot be used"),
+        (["bench", "nonesuch"], "no case or family matches 'nonesuch'"),
+        (["bench", "*/filter"], "not implemented"),
+        (["bench", "--device", "cuda:99"], "no device 'cuda:99'"),
+        (["bench", TOPK, "--json", "/"], "Is a directory"),
+    ],
+)
+def test_bad_input_gets_one_line(capsys, arguments, message):
+    assert main(arguments) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_bench_checks_and_times_any_problem(bench, capsys, device):
+    status, results = bench(*PROBLEMS, "--device", device)
+    assert [(r["status"], r["notes"]) for r in results] == [("ok", [])] * len(PROBLEMS)
+    assert status == 0
+    assert all(result["seconds"] > 0 for result in results)
+    assert set(results[-1]["peer_seconds"]) == {"PyTorch"}
+    output = capsys.readouterr().out
+    assert "\x1b" not in output
+    assert all(result["case"] in output for result in results)
+
+
+def test_bench_runs_the_headline_and_training_cases(bench, monkeypatch):
+    monkeypatch.setattr(cases, "CPU_BYTES", 200_000)
+    status, results = bench("--device", "cpu")
+    assert (status, tuple(result["case"] for result in results)) == (0, cases.HEADLINE)
+    assert set(results[0]["peer_seconds"]) == {"PyTorch", "NumPy"}
+    status, results = bench("vgg/*/first/train", "volume/*/train", "--device", "cpu")
+    assert (status, [list(r["peer_seconds"]) for r in results]) == (0, [["PyTorch"]] * 2)
+
+
+def test_bench_without_pytorch_uses_the_cpu():
+    code = "import sys; sys.modules['torch'] = None; import stridon.__main__"
+    output = subprocess.check_output([sys.executable, "-c", code, "bench", *PROBLEMS], text=True)
+    assert "Using the CPU, because" in output
+    assert "NumPy us" in output
+    assert output.count(" ok ") == len(PROBLEMS)
+
+
+def test_bench_gives_each_candidate_a_row(bench, device):
+    status, results = bench(TOPK, "--candidates", "--no-peers", "--device", device)
+    explanation = sd.explain(TOPK, device)
+    listed = [c for v in explanation.verdicts if not v.reference for c in v.candidates]
+    expected = [(c.name, c.summary, {}) for c in listed or [explanation.choice]]
+    assert (status, [(r["algorithm"], r["summary"], r["peer_seconds"]) for r in results]) == (
+        0,
+        expected,
+    )
+
+
+@pytest.mark.parametrize("problem", [TOPK, CONV, PROBLEMS[0], PROBLEMS[2], PROBLEMS[9]])
+def test_bench_reports_one_wrong_element(bench, monkeypatch, capsys, problem):
+    run = Workload.run
+
+    def run_with_fault(self, *arguments, **options):
+        storages = run(self, *arguments, **options)
+        name = self.result_names[0]
+        storages[name][self.layouts[name].origin] += 1
+        return storages
+
+    monkeypatch.setattr(Workload, "run", run_with_fault)
+    status, [result] = bench(problem, "--no-peers")
+    assert (status, result["status"], result["seconds"]) == (1, "wrong", None)
+    assert ": 1 of " in capsys.readouterr().out
+
+
+def test_a_failing_case_does_not_stop_the_others(bench):
+    status, results = bench("relayout src=int4[4,4]", TOPK, "--no-peers")
+    assert (status, [result["status"] for result in results]) == (1, ["failed", "ok"])
+
+
+@pytest.mark.parametrize("on_cpu", [False, True])
+def test_every_case_is_a_valid_problem(on_cpu):
+    chosen, left_out = cases.select(["*"], on_cpu=on_cpu)
+    assert len(chosen) + left_out == len(cases.load_entries())
+    for case in chosen:
+        assert str(Problem.parse(str(case.problem))) == str(case.problem)
+
+
+@pytest.mark.parametrize(
+    ("name", "microseconds"),
+    [
+        ("transpose", 179.0),
+        ("sampling-1", 1.5),
+        ("argsort-rows", 33.6),
+        ("resnet-stem/float16/last/train", 171.3),
+        ("replk-31/float16/first/forward", 60.6),
+        ("replk-31/float32/first/forward", 721.9),
+    ],
+)
+def test_floors_on_an_h100(name, microseconds):
+    [case], _ = cases.select([name], on_cpu=False)
+    seconds = floor.H100.floor(case.problem, trains=case.trains)
+    assert seconds * 1e6 == pytest.approx(microseconds, abs=0.05)
