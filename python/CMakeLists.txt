@@ -17,4 +17,5 @@ target_compile_definitions(_core PRIVATE STRIDON_VERSION="${PROJECT_VERSION}")
 # Keeps this copy of the library apart from any other in the process.
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
 
+set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS _core LIBRARY DESTINATION stridon COMPONENT python EXCLUDE_FROM_ALL)

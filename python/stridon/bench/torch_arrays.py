@@ -59,7 +59,8 @@ class TorchArrays:
         return array.gather(axis, indices)
 
     def time(self, calls: Sequence[Call]) -> float:
-        return time_on_cpu(calls) if self.device == "cpu" else _time_on_gpu(calls)
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
+            return time_on_cpu(calls) if self.device == "cpu" else _time_on_gpu(calls)
 
     def copy_bandwidth(self) -> float:
         if self.device == "cpu":

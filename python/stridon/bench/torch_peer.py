@@ -23,12 +23,7 @@ def peer_for(workload: Workload) -> Peer | None:
     # PyTorch's backward pass needs its forward pass, which would be timed too.
     if operator is None or (problem.operator == "pool_backward" and not workload.case.trains):
         return None
-
-    def run(storages: Storages) -> Tensors:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
-            return operator(_views(workload, storages))
-
-    return run
+    return lambda storages: operator(_views(workload, storages))
 
 
 def expected_results(workload: Workload) -> Tensors | None:

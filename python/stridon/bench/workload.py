@@ -9,6 +9,7 @@ import numpy as np
 from stridon._core import Layout, Problem
 from stridon.bench.arrays import Array, Arrays, Storages
 from stridon.bench.cases import Case
+from stridon.bench.floor import moved_bytes
 from stridon.bench.timing import input_set_count
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -73,7 +74,7 @@ class Workload:
 
     @cached_property
     def _input_sets(self) -> list[Storages]:
-        count = input_set_count(sum(storage.nbytes for storage in self.inputs.values()))
+        count = input_set_count(moved_bytes(self.case.problem, trains=self.case.trains))
         # Adding zero is how both frameworks spell a copy.
         copies = [{name: each + 0 for name, each in self.inputs.items()} for _ in range(count - 1)]
         return [self.inputs, *copies]
