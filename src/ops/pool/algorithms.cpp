@@ -4,6 +4,8 @@ namespace stridon {
 
 std::vector<Offer> offers(const PoolProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(PoolProblem, cpu_separable),
+      STRIDON_ALGORITHM(PoolProblem, cpu_direct),
       STRIDON_ALGORITHM(PoolProblem, reference),
   };
   return collect_offers(algorithms, problem, device);
@@ -11,6 +13,8 @@ std::vector<Offer> offers(const PoolProblem& problem, const DeviceInfo& device) 
 
 std::vector<Offer> offers(const PoolBackwardProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(PoolBackwardProblem, cpu_separable),
+      STRIDON_ALGORITHM(PoolBackwardProblem, cpu_scatter),
       STRIDON_ALGORITHM(PoolBackwardProblem, reference),
   };
   return collect_offers(algorithms, problem, device);

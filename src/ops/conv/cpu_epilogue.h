@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ops/conv/problem.h"
+#include "ops/cpu_staging.h"
+
+namespace stridon::tiles {
+
+/// The addresses of ConvProblem::slots, and of the packed filter if a recipe has one.
+struct ConvOperands {
+  const void* x;
+  const void* w;
+  const void* bias;
+  const void* residual;
+  void* y;
+  float* packed;
+
+  explicit ConvOperands(Addresses at)
+      : x(at[0]),
+        w(at[1]),
+        bias(at[2]),
+        residual(at[3]),
+        y(at[4]),
+        packed(at.size() > 5 ? next_cache_line(at[5]) : nullptr) {}
+};
+
+/// The problem's slots, and one of workspace for a packed filter.
+std::vector<Slot> slots_with_packed_filter(const ConvProblem& problem, Recipe& recipe, i64 words);
+
+/// Whole vectors of the channels' bias, or of zeros if there is none. Sums start from these.
+void stage_bias(const ConvProblem& problem, const ConvOperands& at, Range channels, float* to);
+
+/// Where to sum a box of y: in y itself if that can be, else in `spare`. Channels are consecutive.
+Tile tile_for_sums(const ConvProblem& problem, const ConvOperands& at, const Box& box,
+                   float* spare);
+
+/// Adds the residual, activates, and sees that the result is in y. If there is a residual,
+/// `spare` is another buffer of the box's size.
+void finish_sums(const ConvProblem& problem, const ConvOperands& at, const Box& box,
+                 const Tile& sums, float* spare);
+
+}  // namespace stridon::tiles

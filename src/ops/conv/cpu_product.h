@@ -1,0 +1,34 @@
+// The matrix product under dense convolution. Its left matrix is never formed: element (pixel,
+// term) is x[pixel's offset + term's offset].
+
+#pragma once
+
+#include <span>
+
+#include "ops/cpu_tiles.h"
+
+namespace stridon::tiles {
+
+/// The most output channels that one product takes, on the target that is now chosen. It divides
+/// max_panel_channels.
+int panel_channels();
+inline constexpr int max_panel_channels = 4 * max_lanes;
+
+struct PixelOffsets {
+  i64 x;
+  i64 sums;
+};
+
+struct Product {
+  const float* x;
+  std::span<const PixelOffsets> pixels;
+  std::span<const i64> terms;
+  const float* panel;  ///< The filter: for each term, `vectors` aligned vectors of output channels.
+  int vectors;
+  const float* bias;  ///< What the sums start from. If null, they go on from their present values.
+  float* sums;
+};
+
+void multiply(const Product& product);
+
+}  // namespace stridon::tiles

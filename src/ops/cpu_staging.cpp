@@ -1,0 +1,282 @@
+// A transfer is a stack of sheets, each a run of pixels by a run of lanes. A sheet moves by whole
+// vectors if the tensor is contiguous along the lanes, by transposed squares if it is along the
+// pixels, and else through a vector that is gathered one element at a time.
+
+#include "ops/cpu_staging.h"
+
+#include <algorithm>
+
+#include "ops/cpu_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu_staging.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+
+#include "ops/cpu_words-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stridon::tiles::HWY_NAMESPACE {
+namespace {
+
+using Axis = Transfer::Axis;
+
+enum class Toward : bool { tile, tensor };
+
+HWY_INLINE void transpose([[maybe_unused]] Floats (&rows)[lanes]) {
+#if HWY_TARGET != HWY_SCALAR
+  STRIDON_IN_REGISTERS
+  for (int round = 1; round < lanes; round *= 2) {
+    Floats next[lanes];
+    STRIDON_IN_REGISTERS
+    for (int i = 0; i < lanes; i += 2) {
+      next[i / 2] = hn::ConcatEven(floats, rows[i + 1], rows[i]);
+      next[(i + lanes) / 2] = hn::ConcatOdd(floats, rows[i + 1], rows[i]);
+    }
+    STRIDON_IN_REGISTERS
+    for (int i = 0; i < lanes; ++i) rows[i] = next[i];
+  }
+#endif
+}
+
+template <class From, class To>
+HWY_NOINLINE void transpose_square(const From* from, i64 from_pitch, To* to, i64 to_pitch) {
+  Floats rows[lanes];
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < lanes; ++i) rows[i] = load_words(from + i * from_pitch);
+  transpose(rows);
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < lanes; ++i) store_words(rows[i], to + i * to_pitch);
+}
+
+template <Toward Way, class T>
+HWY_NOINLINE void move_vectors(T* tensor, float* tile, Axis pixels, Axis along, bool packed) {
+  const i64 tail = along.count % lanes;
+  for (i64 pixel = 0; pixel < pixels.count; ++pixel) {
+    T* elements = tensor + pixel * pixels.tensor_stride;
+    float* vector = tile + pixel * pixels.tile_pitch;
+    for (i64 left = along.count; left >= lanes; left -= lanes) {
+      if constexpr (Way == Toward::tile) {
+        store_words(load_words(elements), vector);
+      } else {
+        store_words(load_words(vector), elements);
+      }
+      elements += lanes;
+      vector += along.tile_pitch;
+    }
+    if (tail == 0) continue;
+    if constexpr (Way == Toward::tensor) {
+      store_words<false>(load_words(vector), elements, tail);
+    } else if (packed) {
+      store_words<false>(load_words<false>(elements, tail), vector, tail);
+    } else {
+      store_words(load_words<false>(elements, tail), vector);
+    }
+  }
+}
+
+/// A square that the sheet does not fill goes through a buffer.
+template <Toward Way, class T>
+void move_partial_square(T* tensor, float* tile, Axis pixels, Axis along) {
+  HWY_ALIGN float square[lanes * lanes]{};
+  const Axis rows{along.count, along.tensor_stride, lanes};
+  const Axis columns{pixels.count, 1, lanes};
+  if constexpr (Way == Toward::tile) {
+    move_vectors<Way>(tensor, square, rows, columns, false);
+    transpose_square(square, lanes, square, lanes);
+    for (i64 i = 0; i < pixels.count; ++i) {
+      store_words(load_words(square + i * lanes), tile + i * pixels.tile_pitch);
+    }
+  } else {
+    for (i64 i = 0; i < pixels.count; ++i) {
+      store_words(load_words(tile + i * pixels.tile_pitch), square + i * lanes);
+    }
+    transpose_square(square, lanes, square, lanes);
+    move_vectors<Way>(tensor, square, rows, columns, false);
+  }
+}
+
+template <Toward Way, class T>
+void move_squares(T* tensor, float* tile, Axis pixels, Axis along) {
+  const i64 side = std::min<i64>(pixels.count, lanes);
+  for (i64 lane = 0; lane < along.count; lane += lanes) {
+    const i64 rows = std::min<i64>(along.count - lane, lanes);
+    for (i64 next = 0; next < pixels.count; next += lanes) {
+      // The last square steps back over its neighbour, so as to be whole.
+      const i64 pixel = std::min(next, pixels.count - side);
+      T* const elements = tensor + lane * along.tensor_stride + pixel;
+      float* const vectors = tile + lane / lanes * along.tile_pitch + pixel * pixels.tile_pitch;
+      if (side < lanes || rows < lanes) {
+        move_partial_square<Way>(elements, vectors, {side, 1, pixels.tile_pitch},
+                                 {rows, along.tensor_stride});
+      } else if constexpr (Way == Toward::tile) {
+        transpose_square(elements, along.tensor_stride, vectors, pixels.tile_pitch);
+      } else {
+        transpose_square(vectors, pixels.tile_pitch, elements, along.tensor_stride);
+      }
+    }
+  }
+}
+
+template <Toward Way, class T>
+void move_elements(T* tensor, float* tile, Axis pixels, Axis along, bool packed) {
+  constexpr i64 run = 4 * i64{lanes};
+  for (i64 pixel = 0; pixel < pixels.count; ++pixel) {
+    for (i64 lane = 0; lane < along.count; lane += run) {
+      T* const elements = tensor + pixel * pixels.tensor_stride + lane * along.tensor_stride;
+      float* const vectors = tile + pixel * pixels.tile_pitch + lane / lanes * along.tile_pitch;
+      const i64 count = std::min(along.count - lane, run);
+      T gathered[run];
+      if constexpr (Way == Toward::tile) {
+        for (i64 i = 0; i < count; ++i) gathered[i] = elements[i * along.tensor_stride];
+      }
+      move_vectors<Way>(gathered, vectors, {}, {count, 1, along.tile_pitch}, packed);
+      if constexpr (Way == Toward::tensor) {
+        for (i64 i = 0; i < count; ++i) elements[i * along.tensor_stride] = gathered[i];
+      }
+    }
+  }
+}
+
+template <Toward Way, class T>
+void move_sheet(void* tensor, i64 offset, float* tile, const Transfer& transfer) {
+  T* const elements = static_cast<T*>(tensor) + offset;
+  const Axis& pixels = transfer.outer[3];
+  const Axis& along = transfer.along_lanes;
+  if (along.tensor_stride == 1) {
+    move_vectors<Way>(elements, tile, pixels, along, transfer.packed);
+  } else if (pixels.tensor_stride == 1 && !transfer.packed) {
+    move_squares<Way>(elements, tile, pixels, along);
+  } else {
+    move_elements<Way>(elements, tile, pixels, along, transfer.packed);
+  }
+}
+
+template <Toward Way>
+auto sheet_mover(DType dtype) {
+  switch (dtype) {
+    case DType::float16: return move_sheet<Way, Half>;
+    case DType::bfloat16: return move_sheet<Way, BFloat>;
+    case DType::int8: return move_sheet<Way, std::int8_t>;
+    case DType::uint8: return move_sheet<Way, std::uint8_t>;
+    case DType::int64: return move_sheet<Way, i64>;
+    default: return move_sheet<Way, float>;
+  }
+}
+
+}  // namespace
+
+void move_sheets(const Transfer& transfer, void* tensor, void* tile, bool to_tile) {
+  const auto move = to_tile ? sheet_mover<Toward::tile>(transfer.dtype)
+                            : sheet_mover<Toward::tensor>(transfer.dtype);
+  const auto& [a, b, c, pixels] = transfer.outer;
+  for (i64 i = 0; i < a.count; ++i) {
+    for (i64 j = 0; j < b.count; ++j) {
+      for (i64 k = 0; k < c.count; ++k) {
+        const i64 offset = i * a.tensor_stride + j * b.tensor_stride + k * c.tensor_stride;
+        const i64 word = i * a.tile_pitch + j * b.tile_pitch + k * c.tile_pitch;
+        move(tensor, transfer.tensor_offset + offset, static_cast<float*>(tile) + word, transfer);
+      }
+    }
+  }
+}
+
+int lane_count() { return lanes; }
+
+}  // namespace stridon::tiles::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stridon::tiles {
+namespace {
+
+HWY_EXPORT(move_sheets);
+HWY_EXPORT(lane_count);
+
+/// Joins axes that run on into each other, so that sheets are as large as can be.
+Transfer merged(const Transfer& transfer) {
+  Transfer result = transfer;
+  result.outer = {};
+  Transfer::Axis& along = result.along_lanes;
+  int inner = 4;
+  for (int axis = 3; axis >= 0; --axis) {
+    const Transfer::Axis& next = transfer.outer[axis];
+    if (next.count == 1) continue;
+    const auto continues = [&](const Transfer::Axis& run, i64 pitch) {
+      return next.tensor_stride == run.count * run.tensor_stride &&
+             next.tile_pitch == run.count * pitch;
+    };
+    if (inner == 4 && transfer.packed && continues(along, 1)) {
+      along.count *= next.count;
+    } else if (inner < 4 && continues(result.outer[inner], result.outer[inner].tile_pitch)) {
+      result.outer[inner].count *= next.count;
+    } else {
+      result.outer[--inner] = next;
+    }
+  }
+  return result;
+}
+
+Transfer transfer_of(const Layout& layout, const Box& box, const Tile& tile) {
+  const auto axis = [&](int a) {
+    return Transfer::Axis{box[a].count, layout.strides[a], tile.pitches[a]};
+  };
+  return {layout.dtype, offset_of(layout, box), {axis(0), axis(2), axis(3), axis(4)}, axis(1)};
+}
+
+Tile dense_tile(void* data, const Extents& extents, i64 pixel_pitch, i64 vector_pitch) {
+  const i64 row = extents[4] * pixel_pitch;
+  const i64 plane = extents[3] * row;
+  return {data, {extents[2] * plane, vector_pitch, plane, row, pixel_pitch}};
+}
+
+}  // namespace
+
+int vector_lanes() { return HWY_DYNAMIC_DISPATCH(lane_count)(); }
+
+Tile Tile::by_pixel(void* data, const Extents& extents) {
+  const i64 lanes = vector_lanes();
+  return dense_tile(data, extents, round_up(extents[1], lanes), lanes);
+}
+
+Tile Tile::by_vector(void* data, const Extents& extents) {
+  const i64 lanes = vector_lanes();
+  return dense_tile(data, extents, lanes, pixels_in(extents) * lanes);
+}
+
+i64 tile_words(const Extents& extents) {
+  return pixels_in(extents) * round_up<i64>(extents[1], vector_lanes());
+}
+
+i64 offset_of(const Layout& layout, const Box& box) {
+  i64 offset = 0;
+  for (int axis = 0; axis < 5; ++axis) offset += box[axis].first * layout.strides[axis];
+  return offset;
+}
+
+bool is_tile_already(const Layout& layout, Range channels) {
+  return (layout.dtype == DType::float32 || layout.dtype == DType::int32) &&
+         layout.strides[1] == 1 && channels.count % vector_lanes() == 0;
+}
+
+Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box) {
+  Tile tile{const_cast<float*>(static_cast<const float*>(tensor)) + offset_of(layout, box),
+            extents_of(layout.strides)};
+  tile.pitches[1] = vector_lanes();
+  return tile;
+}
+
+void stage(const Transfer& transfer, const void* tensor, void* tile) {
+  HWY_DYNAMIC_DISPATCH(move_sheets)(merged(transfer), const_cast<void*>(tensor), tile, true);
+}
+
+void stage(const Layout& layout, const void* tensor, const Box& box, const Tile& tile) {
+  stage(transfer_of(layout, box, tile), tensor, tile.data);
+}
+
+void unstage(const Tile& tile, const Layout& layout, void* tensor, const Box& box) {
+  const Transfer transfer = merged(transfer_of(layout, box, tile));
+  HWY_DYNAMIC_DISPATCH(move_sheets)(transfer, tensor, tile.data, false);
+}
+
+}  // namespace stridon::tiles
+#endif

@@ -1,0 +1,60 @@
+// Moves boxes of a tensor to and from tiles of 32-bit words whose vectors run along the channels,
+// so that one kernel serves every dtype and layout. Floats become float32, and integers int32.
+
+#pragma once
+
+#include "ops/cpu_tiles.h"
+#include "stridon/layout.h"
+
+namespace stridon::tiles {
+
+/// The 32-bit lanes in a vector of the target that is now chosen.
+int vector_lanes();
+
+struct Tile {
+  void* data = nullptr;
+  /// In words. That of the channels is from one vector to the next.
+  Extents pitches{};
+
+  /// Each pixel's channels together, padded to whole vectors.
+  static Tile by_pixel(void* data, const Extents& extents);
+  /// Each vector of channels with all its pixels together.
+  static Tile by_vector(void* data, const Extents& extents);
+
+  float* floats() const { return static_cast<float*>(data); }
+};
+
+/// The words that a tile of either kind takes.
+i64 tile_words(const Extents& extents);
+
+i64 offset_of(const Layout& layout, const Box& box);
+
+/// Whether kernels can work on these channels where they lie: whole vectors of 32-bit elements.
+bool is_tile_already(const Layout& layout, Range channels);
+/// The box of such a tensor, as a tile.
+Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box);
+
+/// Lanes past the box's last channel become 0. An int64 must be an index: one that int32 cannot
+/// hold becomes negative.
+void stage(const Layout& layout, const void* tensor, const Box& box, const Tile& tile);
+/// Rounds to nearest even.
+void unstage(const Tile& tile, const Layout& layout, void* tensor, const Box& box);
+
+/// The general form of the above.
+struct Transfer {
+  struct Axis {
+    i64 count = 1;
+    i64 tensor_stride = 0;
+    i64 tile_pitch = 0;
+  };
+  DType dtype = DType::none;
+  i64 tensor_offset = 0;
+  std::array<Axis, 4> outer{};  ///< Outermost first.
+  Axis along_lanes{};           ///< Its pitch is from one vector to the next.
+  /// If so, the lanes' words are consecutive, and nothing is written after the last one.
+  bool packed = false;
+};
+
+void stage(const Transfer& transfer, const void* tensor, void* tile);
+
+}  // namespace stridon::tiles

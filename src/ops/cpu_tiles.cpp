@@ -1,0 +1,83 @@
+#include "ops/cpu_tiles.h"
+
+#include <algorithm>
+
+namespace stridon::tiles {
+namespace {
+
+Box box_of(const Dims& shape) {
+  Box box;
+  for (int axis = 0; axis < 5; ++axis) box[axis] = {0, shape[axis]};
+  return box;
+}
+
+}  // namespace
+
+Extents extents_of(const Dims& shape) { return extents_of(box_of(shape)); }
+
+Extents extents_of(const Box& box) {
+  return {box[0].count, box[1].count, box[2].count, box[3].count, box[4].count};
+}
+
+i64 even_part(i64 extent, i64 limit, i64 unit) {
+  return round_up(divide_up(extent, divide_up(extent, limit)), unit);
+}
+
+Extents shrink_tile(Extents tile, const std::function<bool(const Extents&)>& fits,
+                    const std::function<double(const Extents&)>& cost) {
+  while (pixels_in(tile) > 1 && !fits(tile)) {
+    Extents best{};
+    double least = 0;
+    for (const int axis : {0, 2, 3, 4}) {
+      if (tile[axis] == 1) continue;
+      Extents half = tile;
+      half[axis] = divide_up<i64>(tile[axis], 2);
+      const double per_pixel = cost(half) / static_cast<double>(pixels_in(half));
+      // A near tie goes to the outer axis, which keeps rows long.
+      if (best[0] == 0 || per_pixel < 0.999 * least) {
+        best = half;
+        least = per_pixel;
+      }
+    }
+    tile = best;
+  }
+  return tile;
+}
+
+Tiling::Tiling(const Box& whole, const Extents& tile, bool channels_last)
+    : whole_(whole), tile_(tile), channels_last_(channels_last) {
+  for (int axis = 0; axis < 5; ++axis) counts_[axis] = divide_up(whole[axis].count, tile[axis]);
+}
+
+Tiling::Tiling(const Dims& shape, const Extents& tile, bool channels_last)
+    : Tiling(box_of(shape), tile, channels_last) {}
+
+Box Tiling::operator[](i64 number) const {
+  Box box = whole_;
+  for (const int axis : channels_last_ ? std::array{1, 4, 3, 2, 0} : std::array{4, 3, 2, 1, 0}) {
+    if (counts_[axis] == 1) continue;
+    const i64 skipped = number % counts_[axis] * tile_[axis];
+    number /= counts_[axis];
+    box[axis] = {box[axis].first + skipped, std::min(tile_[axis], box[axis].count - skipped)};
+  }
+  return box;
+}
+
+Scratch::Scratch(std::initializer_list<i64> words) {
+  constexpr i64 line = cache_line_bytes / sizeof(float);
+  i64 total = line;
+  for (const i64 count : words) total += round_up(count, line);
+  memory_ = std::make_unique_for_overwrite<float[]>(total);
+  float* next = next_cache_line(memory_.get());
+  for (int number = 0; const i64 count : words) {
+    buffers_.at(number++) = count == 0 ? nullptr : next;
+    next += round_up(count, line);
+  }
+}
+
+float* next_cache_line(void* address) {
+  const auto skipped = -reinterpret_cast<std::uintptr_t>(address) % cache_line_bytes;
+  return reinterpret_cast<float*>(static_cast<char*>(address) + skipped);
+}
+
+}  // namespace stridon::tiles

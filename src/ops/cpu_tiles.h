@@ -1,0 +1,88 @@
+// How the CPU's pooling and convolution cut (N, C, D, H, W) into tiles that stay in cache.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+
+#include "kernel/basics.h"
+#include "stridon/dims.h"
+
+namespace stridon::tiles {
+
+using kernel::divide_up;
+using kernel::i32;
+using kernel::i64;
+using kernel::round_up;
+using kernel::u32;
+
+/// The most 32-bit lanes in a vector. A recipe sizes things by it, since it may run on any target.
+inline constexpr int max_lanes = 16;
+
+struct Range {
+  i64 first = 0;
+  i64 count = 0;
+
+  i64 end() const { return first + count; }
+  bool operator==(const Range&) const = default;
+};
+
+using Extents = std::array<i64, 5>;
+using Box = std::array<Range, 5>;
+
+Extents extents_of(const Dims& shape);
+Extents extents_of(const Box& box);
+
+/// Images times positions.
+inline i64 pixels_in(const Extents& e) { return e[0] * e[2] * e[3] * e[4]; }
+
+/// The size of the fewest near-equal parts of `extent` that are multiples of `unit` and at most
+/// `limit`, which is one too.
+i64 even_part(i64 extent, i64 limit, i64 unit = 1);
+
+/// Halves `tile` until `fits`, or until it is one pixel. Each cut is on the axis where it adds
+/// least to the `cost` of all the tiles together. Channels are left alone.
+Extents shrink_tile(Extents tile, const std::function<bool(const Extents&)>& fits,
+                    const std::function<double(const Extents&)>& cost);
+
+/// The tiles that cover a box, numbered so that neighbours are near each other in memory.
+class Tiling {
+ public:
+  Tiling(const Box& whole, const Extents& tile, bool channels_last);
+  Tiling(const Dims& shape, const Extents& tile, bool channels_last);
+
+  i64 count() const { return pixels_in(counts_) * counts_[1]; }
+  const Extents& tile() const { return tile_; }
+  Box operator[](i64 number) const;
+
+ private:
+  Box whole_;
+  Extents tile_;
+  Extents counts_{};
+  bool channels_last_;
+};
+
+/// A thread's buffers of 32-bit words, each on its own cache lines, from one allocation.
+class Scratch {
+ public:
+  explicit Scratch(std::initializer_list<i64> words);
+
+  /// Null if the buffer is empty.
+  template <class Word = float>
+  Word* buffer(int number) const {
+    return static_cast<Word*>(buffers_[number]);
+  }
+
+ private:
+  std::unique_ptr<float[]> memory_;
+  std::array<void*, 8> buffers_{};
+};
+
+/// Workspace is aligned to less than a vector, so a slice takes this much more and skips ahead.
+inline constexpr i64 cache_line_bytes = 64;
+float* next_cache_line(void* address);
+
+}  // namespace stridon::tiles
