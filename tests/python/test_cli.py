@@ -99,7 +99,7 @@ def test_bench_without_pytorch_uses_the_cpu():
     code = "import sys; sys.modules['torch'] = None; import stridon.__main__"
     output = subprocess.check_output([sys.executable, "-c", code, "bench", *PROBLEMS], text=True)
     assert "Using the CPU, because" in output
-    assert "NumPy us" in output
+    assert "NumPy" in output
     assert output.count(" ok ") == len(PROBLEMS)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from stridon.bench.runner import Result
 
+ROOMY_WIDTH = 100
 UNLIMITED_WIDTH = 10_000
 
 
@@ -21,12 +21,11 @@ def make_console() -> Console:
 
 def print_results(console: Console, results: Sequence[Result], *, summaries: bool) -> None:
     peers = list(dict.fromkeys(name for result in results for name in result.peer_seconds))
-    rule = box.SIMPLE_HEAD if console.is_terminal else None
-    table = Table(box=rule, pad_edge=False, show_edge=False, collapse_padding=console.is_terminal)
+    table = Table(box=None, pad_edge=False, collapse_padding=console.width < ROOMY_WIDTH)
     for title in ("case", "algorithm"):
         table.add_column(title, overflow="fold")
     table.add_column("check", no_wrap=True)
-    for title in ("time us", "of floor", *(f"{name} us" for name in peers)):
+    for title in ("Stridon", "floor", *peers):
         table.add_column(title, justify="right", overflow="fold")
     if peers:
         table.add_column("ratio", justify="right", no_wrap=True)
@@ -47,6 +46,8 @@ def print_results(console: Console, results: Sequence[Result], *, summaries: boo
             cells.append(f"{min(times.values()) / seconds:.2f}x" if seconds and times else "-")
         table.add_row(*cells, *([result.summary] if summaries else []))
     console.print(table)
+    ratio = "; ratio: the best peer's time / Stridon's" if peers else ""
+    console.print(f"Times are in us. floor: the floor / Stridon's time{ratio}.", style="dim")
     for result in results:
         subject = f"{result.case} ({result.algorithm})" if result.algorithm else result.case
         for note in result.notes:

@@ -48,6 +48,8 @@ def _views(workload: Workload, storages: Storages) -> Tensors:
 
 
 def _operator_for(problem: Problem) -> Operator | None:
+    if any(0 in layout.shape for layout in problem.inputs.values()):
+        return None  # PyTorch refuses some empty inputs, and gives others the wrong shape.
     builders = {"relayout": _relayout, "topk": _select, "sort": _select, "conv": _conv}
     return builders.get(problem.operator, _pool)(problem)
 
