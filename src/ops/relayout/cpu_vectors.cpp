@@ -1,0 +1,249 @@
+#include "ops/relayout/cpu_vectors.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/relayout/cpu_vectors.cpp"
+#include <hwy/foreach_target.h>
+// The rest of Highway must follow foreach_target.h.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace stridon::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::int64_t;
+using std::uint8_t;
+
+#if HWY_TARGET != HWY_SCALAR
+
+/// Scalable vectors are cut to one block, since a transpose needs their size as a constant.
+constexpr int widest_bytes = HWY_HAVE_SCALABLE ? block_bytes : HWY_MIN(HWY_MAX_BYTES, 64);
+
+template <int Bytes, class T>
+using Tag = hn::CappedTag<T, Bytes / sizeof(T)>;
+
+template <int Bytes, class V>
+HWY_INLINE void store_blocks(V bytes, uint8_t* dst, int64_t pitch) {
+  if constexpr (Bytes == block_bytes) {
+    hn::StoreU(bytes, Tag<Bytes, uint8_t>(), dst);
+  } else {
+    const hn::Half<Tag<Bytes, uint8_t>> half;
+    store_blocks<Bytes / 2>(hn::LowerHalf(half, bytes), dst, pitch);
+    store_blocks<Bytes / 2>(hn::UpperHalf(half, bytes), dst + pitch * (Bytes / 2 / block_bytes),
+                            pitch);
+  }
+}
+
+/// Transposes a block's worth of rows by a vector's worth of columns. Interleaving the upper half
+/// of the rows with the lower, log2(rows) times, transposes each block.
+template <int Bytes, class T>
+HWY_INLINE void transpose_squares(const uint8_t* src, const int64_t* offsets, uint8_t* dst,
+                                  int64_t pitch) {
+  constexpr int rows = block_bytes / sizeof(T);
+  const Tag<Bytes, T> d;
+  const Tag<Bytes, uint8_t> d8;
+  // Some targets have no arrays of vectors. The compiler keeps these in registers.
+  alignas(Bytes) T stages[2][rows][Bytes / sizeof(T)];
+#pragma GCC unroll 16
+  for (int row = 0; row < rows; ++row) {
+    hn::Store(hn::BitCast(d, hn::LoadU(d8, src + offsets[row])), d, stages[0][row]);
+  }
+  int stage = 0;
+#pragma GCC unroll 4
+  for (int done = 1; done < rows; done *= 2, stage ^= 1) {
+#pragma GCC unroll 8
+    for (int row = 0; row < rows / 2; ++row) {
+      const auto upper = hn::Load(d, stages[stage][row]);
+      const auto lower = hn::Load(d, stages[stage][row + rows / 2]);
+      hn::Store(hn::InterleaveLower(d, upper, lower), d, stages[stage ^ 1][2 * row]);
+      hn::Store(hn::InterleaveUpper(d, upper, lower), d, stages[stage ^ 1][2 * row + 1]);
+    }
+  }
+#pragma GCC unroll 16
+  for (int row = 0; row < rows; ++row) {
+    store_blocks<Bytes>(hn::BitCast(d8, hn::Load(d, stages[stage][row])), dst + row * pitch,
+                        rows * pitch);
+  }
+}
+
+/// The last step in each direction overlaps the one before it.
+template <int Bytes, class T>
+bool transpose_with_vectors(const ScatteredRows& src, uint8_t* dst, int64_t pitch) {
+  constexpr int64_t unit = sizeof(T);
+  constexpr int64_t height = block_bytes / unit;
+  constexpr int64_t width = Bytes / unit;
+  const int64_t rows = std::ssize(src.offsets);
+  const int64_t columns = src.columns;
+  const int64_t ahead = src.ahead;
+  if (rows < height || columns < width) return false;
+  for (int64_t next_row = 0; next_row < rows; next_row += height) {
+    const int64_t row = std::min(next_row, rows - height);
+    const int64_t* const offsets = &src.offsets[row];
+    const uint8_t* const base = src.base;
+    for (int64_t next_column = 0; next_column < columns; next_column += width) {
+      const int64_t column = std::min(next_column, columns - width);
+      if (ahead != 0 && next_column * unit % cache_line == 0) {
+        for (int64_t i = 0; i < height; ++i)
+          prefetch(base, offsets[i] + next_column * unit + ahead);
+      }
+      transpose_squares<Bytes, T>(base + column * unit, offsets, dst + column * pitch + row * unit,
+                                  pitch);
+    }
+  }
+  return true;
+}
+
+template <class V>
+HWY_INLINE V add_picks(V block, const uint8_t* src, V picks) {
+  return hn::Or(block, hn::TableLookupBytesOr0(hn::LoadU(Tag<block_bytes, uint8_t>(), src), picks));
+}
+
+/// Four repeats share each load's picks. `from` and `to` say where they lie.
+HWY_INLINE void shuffle_four(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
+                             std::array<int64_t, 3> from, std::array<int64_t, 3> to) {
+  const Tag<block_bytes, uint8_t> d;
+  const ShuffleProgram::Load* load = program.loads.data();
+  for (const ShuffleProgram::Store store : program.stores) {
+    auto block0 = hn::Zero(d);
+    auto block1 = block0;
+    auto block2 = block0;
+    auto block3 = block0;
+    for (const auto* const end = load + store.loads; load != end; ++load) {
+      const auto picks = hn::LoadU(d, load->picks.data());
+      const uint8_t* const first = src + load->offset;
+      block0 = add_picks(block0, first, picks);
+      block1 = add_picks(block1, first + from[0], picks);
+      block2 = add_picks(block2, first + from[1], picks);
+      block3 = add_picks(block3, first + from[2], picks);
+    }
+    uint8_t* const first = dst + store.offset;
+    hn::StoreU(block0, d, first);
+    hn::StoreU(block1, d, first + to[0]);
+    hn::StoreU(block2, d, first + to[1]);
+    hn::StoreU(block3, d, first + to[2]);
+  }
+}
+
+void run_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
+                  int64_t repeats) {
+  const auto [from, to] = program.strides;
+  // Fewer than four repeats do their last one again.
+  const int64_t group = std::min(repeats, shuffle_group);
+  const int64_t second = std::min<int64_t>(1, group - 1);
+  const int64_t third = std::min<int64_t>(2, group - 1);
+  for (int64_t next = 0; next < repeats; next += group) {
+    const int64_t first = std::min(next, repeats - group);
+    for (const int64_t offset : program.prefetches[0]) prefetch(src, first * from + offset);
+    for (const int64_t offset : program.prefetches[1]) prefetch(dst, first * to + offset);
+    shuffle_four(program, src + first * from, dst + first * to,
+                 {second * from, third * from, (group - 1) * from},
+                 {second * to, third * to, (group - 1) * to});
+  }
+}
+
+#else
+
+void run_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
+                  int64_t repeats) {
+  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
+    const ShuffleProgram::Load* load = program.loads.data();
+    for (const ShuffleProgram::Store store : program.stores) {
+      for (const auto* const end = load + store.loads; load != end; ++load) {
+        for (int place = 0; place < block_bytes; ++place) {
+          if (load->picks[place] == ShuffleProgram::no_byte) continue;
+          dst[repeat * program.strides[1] + store.offset + place] =
+              src[repeat * program.strides[0] + load->offset + load->picks[place]];
+        }
+      }
+    }
+  }
+}
+
+#endif
+
+template <class T>
+void transpose_units(const ScatteredRows& src, uint8_t* dst, int64_t pitch) {
+#if HWY_TARGET != HWY_SCALAR
+  if (transpose_with_vectors<widest_bytes, T>(src, dst, pitch)) return;
+  if (widest_bytes != block_bytes && transpose_with_vectors<block_bytes, T>(src, dst, pitch))
+    return;
+#endif
+  for (const int64_t offset : src.offsets) {
+    for (int64_t column = 0; column < src.columns; ++column) {
+      std::memcpy(dst + column * pitch, src.base + offset + column * sizeof(T), sizeof(T));
+    }
+    dst += sizeof(T);
+  }
+}
+
+void transpose(const ScatteredRows& src, uint8_t* dst, int64_t pitch) {
+  switch (src.unit) {
+    case 1: return transpose_units<uint8_t>(src, dst, pitch);
+    case 2: return transpose_units<std::uint16_t>(src, dst, pitch);
+    case 4: return transpose_units<std::uint32_t>(src, dst, pitch);
+    default: return transpose_units<std::uint64_t>(src, dst, pitch);
+  }
+}
+
+void stream_rows(const uint8_t* src, int64_t pitch, int64_t bytes, uint8_t* dst,
+                 std::span<const int64_t> offsets) {
+  constexpr int64_t line = cache_line;
+  const hn::CappedTag<uint8_t, line> d;
+  for (const int64_t offset : offsets) {
+    uint8_t* const row = dst + offset;
+    // Only whole lines are streamed.
+    const int64_t head = std::min(-reinterpret_cast<std::intptr_t>(row) & (line - 1), bytes);
+    const int64_t tail = head + (bytes - head) / line * line;
+    if (head != 0) std::memcpy(row, src, head);
+    for (int64_t i = head; i < tail; i += static_cast<int64_t>(hn::Lanes(d))) {
+      hn::Stream(hn::LoadU(d, src + i), d, row + i);
+    }
+    if (tail != bytes) std::memcpy(row + tail, src + tail, bytes - tail);
+    src += pitch;
+  }
+}
+
+}  // namespace
+}  // namespace stridon::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stridon {
+
+HWY_EXPORT(transpose);
+HWY_EXPORT(stream_rows);
+HWY_EXPORT(run_shuffles);
+
+void transpose(const ScatteredRows& src, std::uint8_t* dst, std::int64_t pitch) {
+  HWY_DYNAMIC_DISPATCH(transpose)(src, dst, pitch);
+}
+
+void transpose(const EvenRows& src, std::uint8_t* dst, std::int64_t pitch) {
+  std::array<std::int64_t, 256> offsets;
+  const std::int64_t batch = std::min(src.rows, std::ssize(offsets));
+  for (std::int64_t row = 0; row < batch; ++row) offsets[row] = row * src.pitch;
+  for (std::int64_t row = 0; row < src.rows; row += batch) {
+    const auto rows = std::span(offsets).first(std::min(batch, src.rows - row));
+    transpose(ScatteredRows{src.base + row * src.pitch, rows, src.columns, src.unit},
+              dst + row * src.unit, pitch);
+  }
+}
+
+void stream_rows(const std::uint8_t* src, std::int64_t pitch, std::int64_t bytes, std::uint8_t* dst,
+                 std::span<const std::int64_t> offsets) {
+  HWY_DYNAMIC_DISPATCH(stream_rows)(src, pitch, bytes, dst, offsets);
+}
+
+void finish_streaming() { hwy::FlushStream(); }
+
+void run_shuffles(const ShuffleProgram& program, const std::uint8_t* src, std::uint8_t* dst,
+                  std::int64_t repeats) {
+  HWY_DYNAMIC_DISPATCH(run_shuffles)(program, src, dst, repeats);
+}
+
+}  // namespace stridon
+#endif
