@@ -1,0 +1,92 @@
+#include "conformance/cases.h"
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "conformance/random_problems.h"
+#include "conformance/settings.h"
+#include "core/errors.h"
+
+namespace stridon::test {
+namespace {
+
+struct Generators {
+  std::string_view op;
+  Generator ordinary;
+  Generator awkward;
+  int usual_count;
+};
+
+constexpr auto generators = std::to_array<Generators>({
+    {"relayout", ordinary_relayout, awkward_relayout, 60},
+    {"topk", ordinary_topk, awkward_topk, 24},
+    {"sort", ordinary_sort, awkward_sort, 8},
+    {"pool", ordinary_pool, awkward_pool, 30},
+    {"pool_backward", ordinary_pool_backward, awkward_pool_backward, 20},
+    {"conv", ordinary_conv, awkward_conv, 30},
+});
+static_assert(generators.size() == std::variant_size_v<Operation>, "an operator has no generators");
+
+/// A problem's text, then optionally '|' and the kinds of data to try.
+Case parse_line(const std::string& line, int number) {
+  const std::size_t bar = std::min(line.find('|'), line.size());
+  Case parsed{fmt::format("line_{}", number), Problem::parse(line.substr(0, bar)), {}};
+  std::istringstream words(line.substr(std::min(bar + 1, line.size())));
+  for (std::string word; words >> word;) parsed.kinds.push_back(parse_data_kind(word));
+  if (parsed.kinds.empty()) parsed.kinds = telling_data_kinds(parsed.problem);
+  return parsed;
+}
+
+Problem draw_problem(Generator generate, Random& dice) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return generate(dice);
+    } catch (const ValueError&) {
+      if (attempt == 1000) throw;
+    }
+  }
+}
+
+Case random_case(const Generators& source, std::uint64_t number) {
+  const auto place = static_cast<std::uint64_t>(&source - generators.data());
+  Random dice{settings().seed, place, number};
+  const Problem problem = draw_problem(number % 2 == 0 ? source.ordinary : source.awkward, dice);
+  std::vector<DataKind> kinds = telling_data_kinds(problem);
+  while (kinds.size() > 3) kinds.erase(kinds.begin() + dice.between(0, std::ssize(kinds) - 1));
+  return {fmt::format("random_{}", number), problem, kinds};
+}
+
+}  // namespace
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names;
+  names.reserve(generators.size());
+  for (const Generators& source : generators) names.emplace_back(source.op);
+  return names;
+}
+
+std::vector<Case> fixed_cases(const std::string& op) {
+  std::vector<Case> cases;
+  for (const SourceFile& file : problem_files()) {
+    if (file.path != op + ".txt") continue;
+    std::istringstream lines(file.text);
+    int number = 1;
+    for (std::string line; std::getline(lines, line); ++number) {
+      if (line.empty() || line.starts_with('#')) continue;
+      cases.push_back(
+          blame(fmt::format("{}:{}", file.path, number), [&] { return parse_line(line, number); }));
+    }
+  }
+  return cases;
+}
+
+std::vector<Case> all_cases(const std::string& op) {
+  std::vector<Case> cases = fixed_cases(op);
+  const Generators& source = *std::ranges::find(generators, op, &Generators::op);
+  const int count = settings().random_cases.value_or(source.usual_count);
+  for (int number = 0; number < count; ++number) cases.push_back(random_case(source, number));
+  return cases;
+}
+
+}  // namespace stridon::test

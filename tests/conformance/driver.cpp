@@ -1,0 +1,54 @@
+#include "conformance/driver.h"
+
+#include <gtest/gtest.h>
+
+#include "api/planning.h"
+#include "conformance/activity.h"
+#include "conformance/settings.h"
+
+namespace stridon::test {
+
+void expect_no_fault(const Problem& problem, const TestDevice& device, const std::string& candidate,
+                     const std::string& data, const FaultFinder& find_fault) {
+  const Choice choice = choose(problem, device.backend->info(), {.algorithm = candidate});
+  const std::string description = fmt::format(
+      "  {} on {}: {}\n"
+      "  STRIDON_TEST_PROBLEM='{}' {} STRIDON_TEST_DEVICES={} STRIDON_TEST_ALGORITHM='{}'",
+      candidate, device.name, choice.explanation.choice.summary, problem.text(), data, device.name,
+      candidate);
+  const Activity activity(description);
+  std::optional<std::string> fault;
+  try {
+    fault = find_fault(device, plan(*device.backend, problem, choice));
+  } catch (const Error& error) {
+    fault = error.what();
+  }
+  if (fault) ADD_FAILURE() << *fault << '\n' << description;
+}
+
+int expect_conformance(const Trial& trial, const std::string& data) {
+  int tried = 0;
+  for (const TestDevice& device : test_devices()) {
+    const TargetScope scope(device);
+    for (const std::string& candidate : device.candidates(trial.problem())) {
+      expect_no_fault(trial.problem(), device, candidate, data,
+                      std::bind_front(&Trial::find_fault, &trial));
+      ++tried;
+    }
+  }
+  return tried;
+}
+
+int expect_conformance(const Problem& problem, const std::vector<DataKind>& kinds) {
+  const std::uint64_t seed = settings().seed;
+  int tried = 0;
+  for (const DataKind kind : settings().data.empty() ? kinds : settings().data) {
+    tried += expect_conformance(
+        Trial(problem, make_inputs(problem, kind, seed)),
+        fmt::format("STRIDON_TEST_DATA={} STRIDON_TEST_SEED={}", name(kind), seed));
+    if (testing::Test::HasFailure()) break;  // The other kinds would most likely say the same.
+  }
+  return tried;
+}
+
+}  // namespace stridon::test

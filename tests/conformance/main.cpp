@@ -1,0 +1,95 @@
+// Makes a test of each case, so that GoogleTest can filter and shard them.
+
+#include <gtest/gtest.h>
+
+#include <cstdio>
+#include <map>
+
+#include "api/planning.h"
+#include "conformance/cases.h"
+#include "conformance/driver.h"
+#include "conformance/settings.h"
+
+namespace stridon::test {
+namespace {
+
+void add_test(const std::string& suite, const std::string& name, const std::string& detail,
+              const std::function<void()>& body) {
+  struct Test : testing::Test {
+    explicit Test(std::function<void()> test_body) : body(std::move(test_body)) {}
+    void TestBody() override { body(); }
+    std::function<void()> body;
+  };
+  testing::RegisterTest(suite.c_str(), name.c_str(), nullptr,
+                        detail.empty() ? nullptr : detail.c_str(), __FILE__, __LINE__,
+                        [body]() -> testing::Test* { return new Test(body); });
+}
+
+void check_case(const Case& tested) {
+  if (settings().algorithm.empty()) {
+    for (const TestDevice& device : test_devices()) {
+      EXPECT_NE(choose(tested.problem, device.backend->info()).explanation.choice.name, "")
+          << "no algorithm on " << device.name << " takes " << tested.problem.text();
+    }
+  }
+  if (expect_conformance(tested.problem, tested.kinds) == 0) GTEST_SKIP() << "nothing took it";
+}
+
+/// The driver runs whatever accepts a case, so this needs to run nothing, and works in any shard.
+void check_every_algorithm_is_exercised(const std::vector<Case>& cases) {
+  std::map<std::string, int> uses;
+  for (const TestDevice& device : test_devices()) {
+    const TargetScope scope(device);
+    for (const Case& tested : cases) {
+      if (tested.problem.outputs()[0].elements() == 0) continue;
+      const Choice choice = choose(tested.problem, device.backend->info());
+      for (const Verdict& verdict : choice.explanation.verdicts) {
+        uses[verdict.algorithm] += verdict.candidates.empty() ? 0 : 1;
+      }
+    }
+  }
+  EXPECT_FALSE(uses.empty());
+  for (const auto& [algorithm, count] : uses) {
+    EXPECT_GT(count, 0) << algorithm << " refuses every case: add one to conformance/problems/";
+  }
+}
+
+void check_given_problem() {
+  const Problem problem = Problem::parse(settings().problem);
+  const int tried = expect_conformance(problem, telling_data_kinds(problem));
+  EXPECT_GT(tried, 0) << "no selected algorithm takes the problem on a selected device";
+  fmt::print("{}\n{} plans tried\n", problem.text(), tried);
+}
+
+void add_tests() {
+  test_devices();  // A device that cannot be used is one error, not one for each test.
+  if (!settings().problem.empty()) {
+    add_test("given", "problem", "", check_given_problem);
+    GTEST_FLAG_SET(filter, "given.problem");
+    return;
+  }
+  for (const std::string& op : operator_names()) {
+    const std::vector<Case> cases = all_cases(op);
+    for (const Case& tested : cases) {
+      add_test(op, tested.name, tested.problem.text(), [tested] { check_case(tested); });
+    }
+    add_test(op, "every_algorithm_is_exercised", "",
+             [cases] { check_every_algorithm_is_exercised(cases); });
+  }
+}
+
+}  // namespace
+}  // namespace stridon::test
+
+int main(int argc, char** argv) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  testing::InitGoogleTest(&argc, argv);
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  try {
+    stridon::test::add_tests();
+  } catch (const stridon::Error& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    return 2;
+  }
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,78 @@
+#include "conformance/test_devices.h"
+
+#include <hwy/targets.h>
+
+#include <algorithm>
+
+#include "api/planning.h"
+#include "conformance/settings.h"
+
+namespace stridon::test {
+namespace {
+
+/// "cpu" stands for each of its targets, and "cpu:AVX2" for one.
+void add_cpu_targets(std::vector<TestDevice>& found, const std::string& wanted) {
+  Backend& backend = backend_of({});  // It names itself after the best target, so it comes first.
+  const std::size_t before = found.size();
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    const std::string name = fmt::format("cpu:{}", hwy::TargetName(target));
+    if (wanted == "cpu" || wanted == name) found.push_back({name, &backend, nullptr, target});
+  }
+  require(found.size() > before, "'{}' is not a Highway target of this machine", wanted);
+}
+
+std::vector<TestDevice> find_devices() {
+  std::vector<std::string> names = settings().devices;
+  if (names.empty()) {
+    names = {"cpu", "wave32", "wave64"};
+    for (const DeviceStatus& status : devices()) {
+      if (status.usable && status.device != Device{}) names.push_back(status.device.text());
+    }
+  }
+  std::vector<TestDevice> found;
+  for (const std::string& name : names) {
+    if (name.starts_with("cpu")) {
+      add_cpu_targets(found, name);
+    } else if (name == "wave32" || name == "wave64") {
+      Emulator& emulator = Emulator::with_waves_of(name == "wave32" ? 32 : 64);
+      found.push_back({name, &emulator, &emulator});
+    } else {
+      found.push_back({name, &backend_of(Device::parse(name))});
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<std::string> TestDevice::candidates(const Problem& problem) const {
+  const std::string& wanted = settings().algorithm;
+  const auto cpu = std::ranges::find_if(test_devices(), &TestDevice::is_cpu);
+  const bool first_cpu = cpu != test_devices().end() && cpu->name == name;
+  std::vector<std::string> names;
+  for (const Verdict& verdict : choose(problem, backend->info()).explanation.verdicts) {
+    if (verdict.reference && !first_cpu) continue;  // It is the same code under every target.
+    for (const Candidate& candidate : verdict.candidates) {
+      // Each further recipe costs the emulator a compilation.
+      const bool usual = emulator == nullptr || settings().all_candidates ||
+                         &candidate == &verdict.candidates.front();
+      if (wanted == candidate.name || (usual && (wanted.empty() || wanted == verdict.algorithm))) {
+        names.push_back(candidate.name);
+      }
+    }
+  }
+  return names;
+}
+
+const std::vector<TestDevice>& test_devices() {
+  static const std::vector<TestDevice> found = find_devices();
+  return found;
+}
+
+TargetScope::TargetScope(const TestDevice& device) {
+  hwy::SetSupportedTargetsForTest(device.highway_target);
+}
+
+TargetScope::~TargetScope() { hwy::SetSupportedTargetsForTest(0); }
+
+}  // namespace stridon::test
