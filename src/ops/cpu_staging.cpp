@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "ops/cpu_targets.h"
+#include "ops/spatial.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu_staging.cpp"
@@ -38,14 +39,44 @@ HWY_INLINE void transpose([[maybe_unused]] Floats (&rows)[lanes]) {
 #endif
 }
 
-template <class From, class To>
-HWY_NOINLINE void transpose_square(const From* from, i64 from_pitch, To* to, i64 to_pitch) {
+/// Moves a square of pixels by lanes. Unless it is `Whole`, `pixels` and `along` say how much of
+/// it.
+template <Toward Way, bool Whole, class T>
+HWY_INLINE void move_square(T* tensor, float* tile, Axis pixels, Axis along) {
   Floats rows[lanes];
   STRIDON_IN_REGISTERS
-  for (int i = 0; i < lanes; ++i) rows[i] = load_words(from + i * from_pitch);
+  for (int i = 0; i < lanes; ++i) {
+    if (!Whole && i >= (Way == Toward::tile ? along : pixels).count) {
+      rows[i] = hn::Zero(floats);
+    } else if constexpr (Way == Toward::tile) {
+      rows[i] = load_words<Whole>(tensor + i * along.tensor_stride, pixels.count);
+    } else {
+      rows[i] = load_words(tile + i * pixels.tile_pitch);
+    }
+  }
   transpose(rows);
   STRIDON_IN_REGISTERS
-  for (int i = 0; i < lanes; ++i) store_words(rows[i], to + i * to_pitch);
+  for (int i = 0; i < lanes; ++i) {
+    if (!Whole && i >= (Way == Toward::tile ? pixels : along).count) continue;
+    if constexpr (Way == Toward::tile) {
+      store_words(rows[i], tile + i * pixels.tile_pitch);
+    } else {
+      store_words<Whole>(rows[i], tensor + i * along.tensor_stride, pixels.count);
+    }
+  }
+}
+
+/// Hardware follows few of the streams that a column of squares reads or writes.
+template <class T>
+HWY_INLINE void prefetch_ahead(const T* first, i64 stride) {
+  const std::uintptr_t ahead = 256;
+  if (ahead == 0) return;
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < lanes; ++i) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the tensor.
+    __builtin_prefetch(
+        reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(first + i * stride) + ahead));
+  }
 }
 
 template <Toward Way, class T>
@@ -74,27 +105,6 @@ HWY_NOINLINE void move_vectors(T* tensor, float* tile, Axis pixels, Axis along, 
   }
 }
 
-/// A square that the sheet does not fill goes through a buffer.
-template <Toward Way, class T>
-void move_partial_square(T* tensor, float* tile, Axis pixels, Axis along) {
-  HWY_ALIGN float square[lanes * lanes]{};
-  const Axis rows{along.count, along.tensor_stride, lanes};
-  const Axis columns{pixels.count, 1, lanes};
-  if constexpr (Way == Toward::tile) {
-    move_vectors<Way>(tensor, square, rows, columns, false);
-    transpose_square(square, lanes, square, lanes);
-    for (i64 i = 0; i < pixels.count; ++i) {
-      store_words(load_words(square + i * lanes), tile + i * pixels.tile_pitch);
-    }
-  } else {
-    for (i64 i = 0; i < pixels.count; ++i) {
-      store_words(load_words(tile + i * pixels.tile_pitch), square + i * lanes);
-    }
-    transpose_square(square, lanes, square, lanes);
-    move_vectors<Way>(tensor, square, rows, columns, false);
-  }
-}
-
 template <Toward Way, class T>
 void move_squares(T* tensor, float* tile, Axis pixels, Axis along) {
   const i64 side = std::min<i64>(pixels.count, lanes);
@@ -106,12 +116,11 @@ void move_squares(T* tensor, float* tile, Axis pixels, Axis along) {
       T* const elements = tensor + lane * along.tensor_stride + pixel;
       float* const vectors = tile + lane / lanes * along.tile_pitch + pixel * pixels.tile_pitch;
       if (side < lanes || rows < lanes) {
-        move_partial_square<Way>(elements, vectors, {side, 1, pixels.tile_pitch},
-                                 {rows, along.tensor_stride});
-      } else if constexpr (Way == Toward::tile) {
-        transpose_square(elements, along.tensor_stride, vectors, pixels.tile_pitch);
+        move_square<Way, false>(elements, vectors, {side, 1, pixels.tile_pitch},
+                                {rows, along.tensor_stride});
       } else {
-        transpose_square(vectors, pixels.tile_pitch, elements, along.tensor_stride);
+        prefetch_ahead(elements, along.tensor_stride);
+        move_square<Way, true>(elements, vectors, {lanes, 1, pixels.tile_pitch}, along);
       }
     }
   }
@@ -158,6 +167,7 @@ auto sheet_mover(DType dtype) {
     case DType::bfloat16: return move_sheet<Way, BFloat>;
     case DType::int8: return move_sheet<Way, std::int8_t>;
     case DType::uint8: return move_sheet<Way, std::uint8_t>;
+    case DType::int16: return move_sheet<Way, std::int16_t>;
     case DType::int64: return move_sheet<Way, i64>;
     default: return move_sheet<Way, float>;
   }
@@ -247,6 +257,10 @@ i64 tile_words(const Extents& extents) {
   return pixels_in(extents) * round_up<i64>(extents[1], vector_lanes());
 }
 
+i64 channels_to_stream(const Layout& layout, i64 channels) {
+  return is_channels_last(layout) ? even_part(channels, 1024, max_lanes) : max_lanes;
+}
+
 i64 offset_of(const Layout& layout, const Box& box) {
   i64 offset = 0;
   for (int axis = 0; axis < 5; ++axis) offset += box[axis].first * layout.strides[axis];
@@ -263,6 +277,17 @@ Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box) {
             extents_of(layout.strides)};
   tile.pitches[1] = vector_lanes();
   return tile;
+}
+
+Tile tile_for_results(const Layout& layout, void* tensor, const Box& box, float* spare) {
+  return is_tile_already(layout, box[1]) ? tile_in_place(layout, tensor, box)
+                                         : Tile::by_pixel(spare, extents_of(box));
+}
+
+void store_results(const Tile& tile, const Layout& layout, void* tensor, const Box& box) {
+  const bool in_place =
+      is_tile_already(layout, box[1]) && tile.data == tile_in_place(layout, tensor, box).data;
+  if (!in_place) unstage(tile, layout, tensor, box);
 }
 
 void stage(const Transfer& transfer, const void* tensor, void* tile) {

@@ -22,10 +22,15 @@ struct Tile {
   static Tile by_vector(void* data, const Extents& extents);
 
   float* floats() const { return static_cast<float*>(data); }
+  float* row(i64 d, i64 h) const { return floats() + d * pitches[2] + h * pitches[3]; }
 };
 
 /// The words that a tile of either kind takes.
 i64 tile_words(const Extents& extents);
+
+/// How many of `channels` a tile of such a tensor should hold at most. Channels-last pixels are
+/// best read whole, and channels-first planes few at a time.
+i64 channels_to_stream(const Layout& layout, i64 channels);
 
 i64 offset_of(const Layout& layout, const Box& box);
 
@@ -33,6 +38,12 @@ i64 offset_of(const Layout& layout, const Box& box);
 bool is_tile_already(const Layout& layout, Range channels);
 /// The box of such a tensor, as a tile.
 Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box);
+
+/// A tile to compute a box of `tensor` in: the box itself if it is one already, else `spare`.
+/// Either way a pixel's channels are consecutive.
+Tile tile_for_results(const Layout& layout, void* tensor, const Box& box, float* spare);
+/// Unstages the tile, unless it is the box itself.
+void store_results(const Tile& tile, const Layout& layout, void* tensor, const Box& box);
 
 /// Lanes past the box's last channel become 0. An int64 must be an index: one that int32 cannot
 /// hold becomes negative.

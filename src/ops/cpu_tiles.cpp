@@ -23,25 +23,35 @@ i64 even_part(i64 extent, i64 limit, i64 unit) {
   return round_up(divide_up(extent, divide_up(extent, limit)), unit);
 }
 
-Extents shrink_tile(Extents tile, const std::function<bool(const Extents&)>& fits,
+Extents shrink_tile(Extents tile, i64 least_channels,
+                    const std::function<bool(const Extents&)>& fits,
                     const std::function<double(const Extents&)>& cost) {
-  while (pixels_in(tile) > 1 && !fits(tile)) {
+  while ((pixels_in(tile) > 1 || tile[1] > least_channels) && !fits(tile)) {
     Extents best{};
     double least = 0;
-    for (const int axis : {0, 2, 3, 4}) {
-      if (tile[axis] == 1) continue;
+    for (const int axis : {0, 2, 3, 4, 1}) {
+      const i64 unit = axis == 1 ? least_channels : 1;
+      if (tile[axis] <= unit) continue;
       Extents half = tile;
-      half[axis] = divide_up<i64>(tile[axis], 2);
-      const double per_pixel = cost(half) / static_cast<double>(pixels_in(half));
+      half[axis] = round_up(divide_up<i64>(tile[axis], 2), unit);
+      const double unit_cost = cost(half) / volume(half);
       // A near tie goes to the outer axis, which keeps rows long.
-      if (best[0] == 0 || per_pixel < 0.999 * least) {
+      if (best[0] == 0 || unit_cost < 0.999 * least) {
         best = half;
-        least = per_pixel;
+        least = unit_cost;
       }
     }
     tile = best;
   }
   return tile;
+}
+
+double streaming_cost(const Extents& extents) {
+  const double pixel_start = 16;
+  const double row_start = 1024;
+  const auto& [images, channels, depth, height, width] = extents;
+  const double row = static_cast<double>(width) * (static_cast<double>(channels) + pixel_start);
+  return 0.08 * volume({images, 1, depth, height, 1}) * (row + row_start);
 }
 
 Tiling::Tiling(const Box& whole, const Extents& tile, bool channels_last)
@@ -54,7 +64,7 @@ Tiling::Tiling(const Dims& shape, const Extents& tile, bool channels_last)
 
 Box Tiling::operator[](i64 number) const {
   Box box = whole_;
-  for (const int axis : channels_last_ ? std::array{1, 4, 3, 2, 0} : std::array{4, 3, 2, 1, 0}) {
+  for (const int axis : channels_last_ ? std::array{1, 3, 2, 0, 4} : std::array{3, 2, 1, 0, 4}) {
     if (counts_[axis] == 1) continue;
     const i64 skipped = number % counts_[axis] * tile_[axis];
     number /= counts_[axis];

@@ -39,16 +39,28 @@ Extents extents_of(const Box& box);
 /// Images times positions.
 inline i64 pixels_in(const Extents& e) { return e[0] * e[2] * e[3] * e[4]; }
 
+/// Pixels times channels, for a box so large that it might overflow.
+inline double volume(const Extents& extents) {
+  double product = 1;
+  for (const i64 extent : extents) product *= static_cast<double>(extent);
+  return product;
+}
+
 /// The size of the fewest near-equal parts of `extent` that are multiples of `unit` and at most
 /// `limit`, which is one too.
 i64 even_part(i64 extent, i64 limit, i64 unit = 1);
 
-/// Halves `tile` until `fits`, or until it is one pixel. Each cut is on the axis where it adds
-/// least to the `cost` of all the tiles together. Channels are left alone.
-Extents shrink_tile(Extents tile, const std::function<bool(const Extents&)>& fits,
+/// Halves `tile` until `fits`, or until it is one pixel of `least_channels`. Each cut is on the
+/// axis where it adds least to the `cost` of all the tiles together.
+Extents shrink_tile(Extents tile, i64 least_channels,
+                    const std::function<bool(const Extents&)>& fits,
                     const std::function<double(const Extents&)>& cost);
 
-/// The tiles that cover a box, numbered so that neighbours are near each other in memory.
+/// About the nanoseconds to stream a box through the cache. Short rows and narrow pixels cost more.
+double streaming_cost(const Extents& extents);
+
+/// The tiles that cover a box, numbered so that neighbours are near each other in memory. The
+/// width changes last, since the tables that tasks make for it are the costly ones.
 class Tiling {
  public:
   Tiling(const Box& whole, const Extents& tile, bool channels_last);

@@ -91,6 +91,7 @@ HWY_INLINE hn::Vec<Tag> load_first(Tag tag, const hn::TFromD<Tag>* from, i64 cou
   if constexpr (Whole) {
     return hn::LoadU(tag, from);
   } else if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
+    if (count == lanes) return hn::LoadU(tag, from);
     hn::TFromD<Tag> copy[lanes]{};
     std::memcpy(copy, from, count * sizeof *from);
     return hn::LoadU(tag, copy);
@@ -104,6 +105,7 @@ HWY_INLINE void store_first(hn::Vec<Tag> v, Tag tag, hn::TFromD<Tag>* to, i64 co
   if constexpr (Whole) {
     hn::StoreU(v, tag, to);
   } else if constexpr (HWY_MEM_OPS_MIGHT_FAULT || !HWY_ARCH_X86) {
+    if (count == lanes) return hn::StoreU(v, tag, to);
     hn::TFromD<Tag> copy[lanes];
     hn::StoreU(v, tag, copy);
     std::memcpy(to, copy, count * sizeof *to);
@@ -112,15 +114,44 @@ HWY_INLINE void store_first(hn::Vec<Tag> v, Tag tag, hn::TFromD<Tag>* to, i64 co
   }
 }
 
+/// An index that 32 bits cannot hold becomes -1.
+inline HWY_NOINLINE Ints load_some_indices(const i64* from, i64 count) {
+  HWY_ALIGN i32 narrow[lanes]{};
+  for (i64 i = 0; i < count; ++i) narrow[i] = from[i] >> 32 == 0 ? static_cast<i32>(from[i]) : -1;
+  return hn::Load(ints, narrow);
+}
+
+inline HWY_NOINLINE void store_some_indices(Ints v, i64* to, i64 count) {
+  HWY_ALIGN i32 narrow[lanes];
+  hn::Store(v, ints, narrow);
+  for (i64 i = 0; i < count; ++i) to[i] = narrow[i];
+}
+
+#if HWY_TARGET == HWY_SCALAR || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+HWY_INLINE Ints load_indices(const i64* from) { return load_some_indices(from, lanes); }
+HWY_INLINE void store_indices(Ints v, i64* to) { store_some_indices(v, to, lanes); }
+#else
+inline constexpr hn::Repartition<i64, FloatTag> longs;
+
+HWY_INLINE Ints load_indices(const i64* from) {
+  const Ints first = hn::BitCast(ints, hn::LoadU(longs, from));
+  const Ints second = hn::BitCast(ints, hn::LoadU(longs, from + lanes / 2));
+  const auto fits = hn::Eq(hn::ConcatOdd(ints, second, first), hn::Zero(ints));
+  return hn::IfThenElse(fits, hn::ConcatEven(ints, second, first), splat(-1));
+}
+
+HWY_INLINE void store_indices(Ints v, i64* to) {
+  const hn::Half<IntTag> half;
+  hn::StoreU(hn::PromoteTo(longs, hn::LowerHalf(half, v)), longs, to);
+  hn::StoreU(hn::PromoteTo(longs, hn::UpperHalf(half, v)), longs, to + lanes / 2);
+}
+#endif
+
 /// The words, whatever they mean, travel as floats.
 template <bool Whole = true, class T>
 HWY_INLINE Floats load_words(const T* from, i64 count = lanes) {
   if constexpr (std::is_same_v<T, i64>) {
-    HWY_ALIGN i32 narrow[lanes]{};
-    for (i64 i = 0; i < count; ++i) {
-      narrow[i] = from[i] >> 31 == 0 ? static_cast<i32>(from[i]) : -1;
-    }
-    return hn::BitCast(floats, hn::Load(ints, narrow));
+    return hn::BitCast(floats, Whole ? load_indices(from) : load_some_indices(from, count));
   } else {
     const auto raw = load_first<Whole>(hn::Rebind<Stored<T>, FloatTag>(),
                                        reinterpret_cast<const Stored<T>*>(from), count);
@@ -128,7 +159,7 @@ HWY_INLINE Floats load_words(const T* from, i64 count = lanes) {
       return widen_half(raw);
     } else if constexpr (std::is_same_v<T, BFloat>) {
       return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(words, raw)));
-    } else if constexpr (sizeof(T) == 1) {
+    } else if constexpr (sizeof(T) < 4) {
       return hn::BitCast(floats, hn::PromoteTo(ints, raw));
     } else {
       return hn::BitCast(floats, raw);
@@ -139,9 +170,7 @@ HWY_INLINE Floats load_words(const T* from, i64 count = lanes) {
 template <bool Whole = true, class T>
 HWY_INLINE void store_words(Floats v, T* to, i64 count = lanes) {
   if constexpr (std::is_same_v<T, i64>) {
-    HWY_ALIGN i32 narrow[lanes];
-    hn::Store(int_bits(v), ints, narrow);
-    for (i64 i = 0; i < count; ++i) to[i] = narrow[i];
+    Whole ? store_indices(int_bits(v), to) : store_some_indices(int_bits(v), to, count);
   } else {
     const hn::Rebind<Stored<T>, FloatTag> tag;
     auto* const raw = reinterpret_cast<Stored<T>*>(to);
@@ -149,7 +178,7 @@ HWY_INLINE void store_words(Floats v, T* to, i64 count = lanes) {
       store_first<Whole>(round_to_half(v), tag, raw, count);
     } else if constexpr (std::is_same_v<T, BFloat>) {
       store_first<Whole>(round_to_bfloat(v), tag, raw, count);
-    } else if constexpr (sizeof(T) == 1) {
+    } else if constexpr (sizeof(T) < 4) {
       store_first<Whole>(hn::DemoteTo(tag, int_bits(v)), tag, raw, count);
     } else {
       store_first<Whole>(hn::BitCast(tag, v), tag, raw, count);

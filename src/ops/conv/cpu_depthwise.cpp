@@ -51,25 +51,18 @@ i64 staged_words(const ConvProblem& problem, const Extents& tile) {
 }
 
 Extents choose_tile(const ConvProblem& problem) {
-  // Channels-last pixels are best read whole, but a large filter needs the room for its halo.
-  const i64 window_words = staged_words(problem, {1, max_lanes, 1, 1, 1});
-  const i64 vectors = is_channels_last(problem.x) && window_words > 0
-                          ? std::clamp<i64>(2304 / window_words, 2, 16)
-                          : 1;
   Extents tile = extents_of(problem.y.shape);
   tile[0] = 1;
-  tile[1] = even_part(tile[1], vectors * max_lanes, max_lanes);
-  const i64 budget = std::max(usual_staged_words, 4 * vectors * window_words);
+  tile[1] = channels_to_stream(problem.x, tile[1]);
+  // A large filter needs room for its halo.
+  const i64 budget =
+      std::max(usual_staged_words, 4 * staged_words(problem, {1, max_lanes, 1, 1, 1}));
   return shrink_tile(
-      tile,
+      tile, max_lanes,
       [&](const Extents& t) {
         return pixels_in(t) <= budget / t[1] && staged_words(problem, t) <= budget;
       },
-      [&](const Extents& t) {
-        Extents read = reach(problem, t);
-        read[4] += 32;  // Starting a row costs about as much as this many pixels.
-        return static_cast<double>(pixels_in(read));
-      });
+      [&](const Extents& t) { return streaming_cost(reach(problem, t)); });
 }
 
 /// Words for one vector of output channels.
@@ -109,7 +102,7 @@ class Worker {
     Box source = box;
     for (int axis = 2; axis < 5; ++axis) source[axis] = reach(problem_.axes[axis - 2], box[axis]);
     const Tile x = input_tile(source);
-    const Tile sums = tile_for_sums(problem_, at_, box, scratch_.buffer(sums_buffer));
+    const Tile sums = tile_for_results(problem_.y, at_.y, box, scratch_.buffer(sums_buffer));
     if (box[4] != planned_outputs_) {
       planned_outputs_ = box[4];
       plan_ = RowPlan::of(problem_.axes[2], box[4], source[4].first);

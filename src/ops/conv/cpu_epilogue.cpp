@@ -116,9 +116,7 @@ void activate_tile(const ConvProblem& problem, const Extents& extents, const Til
   for (i64 n = 0; n < extents[0]; ++n) {
     for (i64 d = 0; d < extents[2]; ++d) {
       for (i64 h = 0; h < extents[3]; ++h) {
-        const auto row = [&](const Tile& tile) {
-          return tile.floats() + n * tile.pitches[0] + d * tile.pitches[2] + h * tile.pitches[3];
-        };
+        const auto row = [&](const Tile& tile) { return tile.row(d, h) + n * tile.pitches[0]; };
         rows[static_cast<int>(problem.activation)](row(sums), sums.pitches[4], row(residual),
                                                    residual.pitches[4], extents,
                                                    problem.negative_slope);
@@ -154,12 +152,6 @@ void stage_bias(const ConvProblem& problem, const ConvOperands& at, Range channe
         at.bias, to);
 }
 
-Tile tile_for_sums(const ConvProblem& problem, const ConvOperands& at, const Box& box,
-                   float* spare) {
-  return is_tile_already(problem.y, box[1]) ? tile_in_place(problem.y, at.y, box)
-                                            : Tile::by_pixel(spare, extents_of(box));
-}
-
 void finish_sums(const ConvProblem& problem, const ConvOperands& at, const Box& box,
                  const Tile& sums, float* spare) {
   const Extents extents = extents_of(box);
@@ -173,7 +165,7 @@ void finish_sums(const ConvProblem& problem, const ConvOperands& at, const Box& 
   if (problem.residual.present() || problem.activation != Activation::none) {
     HWY_DYNAMIC_DISPATCH(activate_tile)(problem, extents, sums, residual);
   }
-  if (!is_tile_already(problem.y, box[1])) unstage(sums, problem.y, at.y, box);
+  store_results(sums, problem.y, at.y, box);
 }
 
 }  // namespace stridon::tiles

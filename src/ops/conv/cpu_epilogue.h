@@ -29,12 +29,8 @@ std::vector<Slot> slots_with_packed_filter(const ConvProblem& problem, Recipe& r
 /// Whole vectors of the channels' bias, or of zeros if there is none. Sums start from these.
 void stage_bias(const ConvProblem& problem, const ConvOperands& at, Range channels, float* to);
 
-/// Where to sum a box of y: in y itself if that can be, else in `spare`. Channels are consecutive.
-Tile tile_for_sums(const ConvProblem& problem, const ConvOperands& at, const Box& box,
-                   float* spare);
-
-/// Adds the residual, activates, and sees that the result is in y. If there is a residual,
-/// `spare` is another buffer of the box's size.
+/// Adds the residual to sums from tile_for_results, activates them, and sees that they are in y.
+/// If there is a residual, `spare` is another buffer of the box's size.
 void finish_sums(const ConvProblem& problem, const ConvOperands& at, const Box& box,
                  const Tile& sums, float* spare);
 

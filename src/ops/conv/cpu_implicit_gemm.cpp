@@ -68,7 +68,7 @@ Blocking choose_blocking(const ConvProblem& problem) {
     return Patch::estimate_words(problem, t);
   };
   tile = shrink_tile(
-      tile,
+      tile, tile[1],
       [&](const Extents& t) {
         return pixels_in(t) <= max_sum_words / t[1] && patch_words(t) <= max_patch_words;
       },
@@ -143,7 +143,7 @@ class Worker {
   void convolve(i64 group, Box box) {
     const Range outputs = box[1];
     box[1].first += group * problem_.group_outputs();
-    const Tile sums = tile_for_sums(problem_, at_, box, scratch_.buffer(sums_buffer));
+    const Tile sums = tile_for_results(problem_.y, at_.y, box, scratch_.buffer(sums_buffer));
     list_pixels(extents_of(box), sums);
     stage_bias(problem_, at_, box[1], scratch_.buffer(bias_buffer));
     // With no input channels, one empty chunk still leaves the bias in the sums.
@@ -250,10 +250,10 @@ Tiling tasks_for_threads(const Blocking& blocking) {
   }
   constexpr i64 least_pixels = 96;
   return group_tiling(
-      problem,
-      shrink_tile(
-          tile, [&](const Extents& t) { return enough(t) || pixels_in(t) <= least_pixels; },
-          [&](const Extents& t) { return Patch::estimate_words(problem, t); }));
+      problem, shrink_tile(
+                   tile, tile[1],
+                   [&](const Extents& t) { return enough(t) || pixels_in(t) <= least_pixels; },
+                   [&](const Extents& t) { return Patch::estimate_words(problem, t); }));
 }
 
 void convolve(const Blocking& blocking, const ConvOperands& at) {

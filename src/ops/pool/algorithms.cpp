@@ -4,8 +4,10 @@ namespace stridon {
 
 std::vector<Offer> offers(const PoolProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
-      STRIDON_ALGORITHM(PoolProblem, cpu_separable),
-      STRIDON_ALGORITHM(PoolProblem, cpu_direct),
+      STRIDON_ALGORITHM(PoolProblem, gpu_tiles),     STRIDON_ALGORITHM(PoolProblem, gpu_general),
+      STRIDON_ALGORITHM(PoolProblem, cpu_separable),      STRIDON_ALGORITHM(PoolProblem, cpu_global),
+      STRIDON_ALGORITHM(PoolProblem, cpu_gather),
+      STRIDON_ALGORITHM(PoolProblem, cpu_scalar),
       STRIDON_ALGORITHM(PoolProblem, reference),
   };
   return collect_offers(algorithms, problem, device);
@@ -13,6 +15,10 @@ std::vector<Offer> offers(const PoolProblem& problem, const DeviceInfo& device) 
 
 std::vector<Offer> offers(const PoolBackwardProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(PoolBackwardProblem, gpu_tiles),
+      STRIDON_ALGORITHM(PoolBackwardProblem, gpu_general),
+      STRIDON_ALGORITHM(PoolBackwardProblem, cpu_global),
+      STRIDON_ALGORITHM(PoolBackwardProblem, cpu_gather),
       STRIDON_ALGORITHM(PoolBackwardProblem, cpu_separable),
       STRIDON_ALGORITHM(PoolBackwardProblem, cpu_scatter),
       STRIDON_ALGORITHM(PoolBackwardProblem, reference),

@@ -1,5 +1,8 @@
 #include "ops/pool/cpu_fold.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "ops/cpu_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,147 +15,273 @@ HWY_BEFORE_NAMESPACE();
 namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
 
-/// The fold of some consecutive taps, for `Count` vectors side by side. Integers travel as floats.
-template <FoldRule Rule, bool Indexed, int Count>
-struct Partial {
-  Floats values[Count];
-  Words codes[Count];
+using enum FoldRule;
 
-  static HWY_INLINE Partial load(const void* values, const u32* codes, i64 word, u32 code) {
-    Partial p;
-    STRIDON_IN_REGISTERS
-    for (i64 i = 0; i < Count; ++i) {
-      p.values[i] = hn::LoadU(floats, static_cast<const float*>(values) + word + i * lanes);
-      p.codes[i] = hn::Set(words, Indexed ? code : 0);
-      if (Indexed && codes != nullptr) {
-        p.codes[i] = hn::Add(p.codes[i], hn::LoadU(words, codes + word + i * lanes));
-      }
-    }
-    return p;
+// Results that are folded side by side, to share the loops and hide each other's latency.
+constexpr int together = 4;
+
+/// The fold of some consecutive taps.
+struct Part {
+  Floats value;
+  Words code;
+};
+
+/// This is associative, so taps may be grouped in any way that keeps their order. A float max is
+/// quicker if it need not mind NaN.
+template <FoldRule Rule, bool MindsNan = true>
+HWY_INLINE Part join(Part earlier, Part later) {
+  const Floats a = earlier.value;
+  const Floats b = later.value;
+  const auto code_by = [&](auto beats) HWY_ATTR {
+    return hn::IfThenElse(hn::RebindMask(words, beats), later.code, earlier.code);
+  };
+  if constexpr (Rule == integer_max) {
+    const Ints i = hn::BitCast(ints, a);
+    const Ints j = hn::BitCast(ints, b);
+    return {hn::BitCast(floats, hn::Max(i, j)), code_by(hn::Gt(j, i))};
+  } else if constexpr (Rule == float_max && MindsNan) {
+    const auto beats = hn::AndNot(hn::Le(b, a), hn::Eq(a, a));
+    return {hn::IfThenElse(beats, b, a), code_by(beats)};
+  } else if constexpr (Rule == float_max) {
+    return {hn::Max(b, a), code_by(hn::Gt(b, a))};
+  } else {
+    return {hn::Add(a, b), earlier.code};
+  }
+}
+
+template <bool Coded>
+HWY_INLINE Part load_item(const Fold& job, i64 word, u32 code) {
+  Part part{hn::LoadU(floats, job.items + word), hn::Set(words, code)};
+  if (Coded && job.item_codes != nullptr) {
+    part.code = hn::Add(part.code, hn::LoadU(words, job.item_codes + word));
+  }
+  return part;
+}
+
+/// Where a window's result goes, from one of its words on.
+template <FoldRule Rule, bool Coded>
+struct Result {
+  float* values;
+  u32* codes;
+
+  static HWY_INLINE Result of(const Fold& job, const Taps& window, i64 word) {
+    return {job.results + window.place * job.result_pitch + word,
+            Coded ? job.result_codes + window.place * job.width + word : nullptr};
   }
 
-  static HWY_INLINE Partial tap(const Fold& job, i64 item, i64 word, u32 code) {
-    return load(job.items, job.item_codes, item * job.item_pitch + word, code);
+  HWY_INLINE Part followed_by(i64 vector, Part later) const {
+    const Words code = Coded ? hn::LoadU(words, codes + vector * lanes) : later.code;
+    return join<Rule>({hn::LoadU(floats, values + vector * lanes), code}, later);
   }
 
-  static HWY_INLINE Partial result(const Fold& job, i64 word) {
-    return load(job.results, job.result_codes, word, 0);
-  }
-
-  HWY_INLINE void store(const Fold& job, i64 word) const {
-    STRIDON_IN_REGISTERS
-    for (i64 i = 0; i < Count; ++i) {
-      hn::StoreU(values[i], floats, static_cast<float*>(job.results) + word + i * lanes);
-      if constexpr (Indexed) hn::StoreU(codes[i], words, job.result_codes + word + i * lanes);
-    }
-  }
-
-  /// This is associative, so taps may be grouped in any way that keeps their order.
-  HWY_INLINE Partial then(const Partial& later) const {
-    Partial p;
-    STRIDON_IN_REGISTERS
-    for (int i = 0; i < Count; ++i) {
-      const Floats a = values[i];
-      const Floats b = later.values[i];
-      if constexpr (Rule == FoldRule::sum) {
-        p.values[i] = hn::Add(a, b);
-        p.codes[i] = codes[i];
-      } else {
-        const auto beats =
-            Rule == FoldRule::float_max
-                ? hn::AndNot(hn::Le(b, a), hn::Eq(a, a))
-                : hn::RebindMask(floats, hn::Gt(hn::BitCast(ints, b), hn::BitCast(ints, a)));
-        p.values[i] = hn::IfThenElse(beats, b, a);
-        p.codes[i] = hn::IfThenElse(hn::RebindMask(words, beats), later.codes[i], codes[i]);
-      }
-    }
-    return p;
+  HWY_INLINE void store(i64 vector, Part part) const {
+    hn::StoreU(part.value, floats, values + vector * lanes);
+    if constexpr (Coded) hn::StoreU(part.code, words, codes + vector * lanes);
   }
 };
 
-template <class Part>
-HWY_INLINE void fold_window(const Fold& job, const Taps& taps, i64 word, i64 result) {
-  Part part = Part::tap(job, taps.first, word, taps.code);
-  for (i64 tap = 1; tap < taps.count; ++tap) {
-    part = part.then(Part::tap(job, taps.first + tap * job.step, word,
-                               taps.code + static_cast<u32>(tap) * job.code_step));
+/// Folds `Count` results with equally many taps: consecutive windows if `Across`, else consecutive
+/// vectors of one window. Returns false, with nothing stored, if a NaN may have been overlooked.
+template <FoldRule Rule, bool Coded, int Count, bool Across, bool MindsNan>
+HWY_INLINE bool try_fold(const Fold& job, const Taps* windows, i64 word) {
+  constexpr bool is_max = Rule == float_max || Rule == integer_max;
+  constexpr int window_count = Across ? Count : 1;
+  // Result i belongs to window i / vectors.
+  constexpr int vectors = Count / window_count;
+  i64 starts[window_count];
+  Words origins[window_count];
+  STRIDON_IN_REGISTERS
+  for (int w = 0; w < window_count; ++w) {
+    starts[w] = windows[w].first * job.item_pitch + word;
+    origins[w] = hn::Set(words, windows[w].code);
   }
-  if (HWY_UNLIKELY(taps.resumes)) part = Part::result(job, result + word).then(part);
-  part.store(job, result + word);
-}
+  const auto start = [&](int i) HWY_ATTR { return starts[i / vectors] + i64{i % vectors} * lanes; };
 
-template <FoldRule Rule, bool Indexed>
-void fold_by(const Fold job) {
-  constexpr int together = vector_registers / 8;
-  i64 result = 0;
-  for (const Taps taps : job.windows) {
-    i64 word = 0;
-    if (HWY_LIKELY(taps.count > 0)) {
-      for (; word + i64{together} * lanes <= job.width; word += i64{together} * lanes) {
-        fold_window<Partial<Rule, Indexed, together>>(job, taps, word, result);
+  Part parts[Count];
+  Floats probes[Count];  // The taps' sum is NaN if any of them is.
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < Count; ++i) {
+    parts[i] = is_max ? load_item<Coded>(job, start(i) + job.rows[0].word, job.rows[0].code)
+                      : Part{hn::Zero(floats), hn::Zero(words)};
+    probes[i] = parts[i].value;
+  }
+  const i64 count = windows->count;
+  i64 first_tap = is_max ? 1 : 0;
+  for (const Fold::Row& row : job.rows) {
+    for (i64 tap = std::exchange(first_tap, 0); tap < count; ++tap) {
+      const i64 offset = row.word + tap * job.step * job.item_pitch;
+      const u32 code = row.code + static_cast<u32>(tap) * job.code_step;
+      STRIDON_IN_REGISTERS
+      for (int i = 0; i < Count; ++i) {
+        Part item = load_item<Coded>(job, start(i) + offset, code);
+        if constexpr (Rule == routed_sum) {
+          const auto won = hn::Eq(hn::LoadU(words, job.item_codes + start(i) + offset),
+                                  hn::Add(origins[i / vectors], item.code));
+          item.value = hn::IfThenElseZero(hn::RebindMask(floats, won), item.value);
+        }
+        parts[i] = join<Rule, MindsNan>(parts[i], item);
+        probes[i] = hn::Add(probes[i], item.value);
       }
-      for (; word < job.width; word += lanes) {
-        fold_window<Partial<Rule, Indexed, 1>>(job, taps, word, result);
-      }
-    } else if (!taps.resumes) {
-      std::fill_n(static_cast<float*>(job.results) + result, job.width, 0.0F);
     }
-    result += job.width;
+  }
+  if constexpr (!MindsNan) {
+    STRIDON_IN_REGISTERS
+    for (int i = 1; i < Count; ++i) probes[0] = hn::Add(probes[0], probes[i]);
+    if (HWY_UNLIKELY(!hn::AllTrue(floats, hn::Eq(probes[0], probes[0])))) return false;
+  }
+
+  STRIDON_IN_REGISTERS
+  for (int w = 0; w < window_count; ++w) {
+    const auto result = Result<Rule, Coded>::of(job, windows[w], word);
+    const bool resumes = Rule != routed_sum && windows[w].resumes;
+    STRIDON_IN_REGISTERS
+    for (int v = 0; v < vectors; ++v) {
+      Part part = parts[w * vectors + v];
+      part.code = hn::Add(part.code, origins[w]);
+      result.store(v, HWY_UNLIKELY(resumes) ? result.followed_by(v, part) : part);
+    }
+  }
+  return true;
+}
+
+template <FoldRule Rule, bool Coded>
+HWY_NOINLINE void fold_one(const Fold& job, const Taps* window, i64 word) {
+  try_fold<Rule, Coded, 1, false, true>(job, window, word);
+}
+
+template <FoldRule Rule, bool Coded, int Count, bool Across>
+HWY_INLINE void fold_some(const Fold& job, const Fold& shared, const Taps* windows, i64 word) {
+  if (try_fold<Rule, Coded, Count, Across, Rule != float_max>(job, windows, word)) return;
+  for (i64 i = 0; i < Count; ++i) {
+    fold_one<Rule, Coded>(shared, windows + (Across ? i : 0), word + (Across ? 0 : i * lanes));
   }
 }
 
-HWY_INLINE void scatter_window(const Scatter& job, const Taps& d, const Taps& h, const Taps& w,
-                               i64 pixel) {
-  for (i64 word = 0; word < job.width; word += lanes) {
-    const Floats grad = hn::LoadU(floats, job.grad + pixel * job.width + word);
-    const Words winner = hn::LoadU(words, job.codes + pixel * job.width + word);
-    for (i64 i = 0; i < d.count; ++i) {
-      for (i64 j = 0; j < h.count; ++j) {
-        Words code = hn::Set(words, d.code + static_cast<u32>(i) * job.code_steps[0] + h.code +
-                                        static_cast<u32>(j) * job.code_steps[1] + w.code);
-        float* const row = job.sums + word + (d.first + i * job.steps[0]) * job.sum_pitches[0] +
-                           (h.first + j * job.steps[1]) * job.sum_pitches[1];
-        for (i64 k = 0; k < w.count; ++k) {
-          float* const sum = row + (w.first + k * job.steps[2]) * job.sum_pitches[2];
-          const Floats share =
-              hn::IfThenElseZero(hn::RebindMask(floats, hn::Eq(winner, code)), grad);
-          hn::StoreU(hn::Add(hn::LoadU(floats, sum), share), floats, sum);
-          code = hn::Add(code, hn::Set(words, job.code_steps[2]));
+template <FoldRule Rule, bool Coded>
+struct ByTaps {
+  static void run(const Fold& shared) {
+    const Fold job = shared;  // A copy that no store can alias.
+    constexpr i64 group = i64{together} * lanes;
+    const i64 grouped = job.width / group * group;
+    const Taps* const end = job.windows.data() + job.windows.size();
+    for (const Taps* window = job.windows.data(); window != end;) {
+      const Taps* next = window + 1;
+      while (next != end && next != window + together && next->count == window->count) ++next;
+      if (window->count == 0 && (Rule == float_max || Rule == integer_max)) {
+        window = next;
+        continue;
+      }
+      const bool across = next == window + together;
+      for (i64 word = grouped; across && word < job.width; word += lanes) {
+        fold_some<Rule, Coded, together, true>(job, shared, window, word);
+      }
+      for (; window != next; ++window) {
+        for (i64 word = 0; word < grouped; word += group) {
+          fold_some<Rule, Coded, together, false>(job, shared, window, word);
+        }
+        for (i64 word = grouped; !across && word < job.width; word += lanes) {
+          fold_some<Rule, Coded, 1, false>(job, shared, window, word);
         }
       }
     }
+  }
+};
+
+/// Windows that all hold one pivot item share two scans that spread out from it: each result is the
+/// scan back to its window's start, joined to the scan on to its end.
+template <FoldRule Rule, bool Coded, int Count>
+HWY_INLINE void fold_about_pivot(const Fold& job, std::span<const Taps> windows, i64 pivot,
+                                 i64 word) {
+  const auto item = [&](i64 position, i64 i) HWY_ATTR {
+    return load_item<Coded>(job, position * job.item_pitch + word + i * lanes,
+                            static_cast<u32>(position) * job.code_step);
+  };
+  Part scans[Count];
+  const auto store = [&](const Taps& window, bool resumes) HWY_ATTR {
+    const auto result = Result<Rule, Coded>::of(job, window, word);
+    const u32 origin = window.code - static_cast<u32>(window.first) * job.code_step;
+    STRIDON_IN_REGISTERS
+    for (int i = 0; i < Count; ++i) {
+      const Part part{scans[i].value, hn::Add(scans[i].code, hn::Set(words, origin))};
+      result.store(i, resumes ? result.followed_by(i, part) : part);
+    }
+  };
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < Count; ++i) scans[i] = item(pivot, i);
+  i64 position = pivot;
+  for (auto window = windows.rbegin(); window != windows.rend(); ++window) {
+    for (; position > window->first; --position) {
+      STRIDON_IN_REGISTERS
+      for (int i = 0; i < Count; ++i) scans[i] = join<Rule>(item(position - 1, i), scans[i]);
+    }
+    store(*window, window->resumes);
+  }
+  position = pivot + 1;
+  for (const Taps& window : windows) {
+    if (window.first + window.count == pivot + 1) continue;
+    for (; position < window.first + window.count; ++position) {
+      STRIDON_IN_REGISTERS
+      for (int i = 0; i < Count; ++i) {
+        const Part next = item(position, i);
+        scans[i] = position == pivot + 1 ? next : join<Rule>(scans[i], next);
+      }
+    }
+    store(window, true);
+  }
+}
+
+template <FoldRule Rule, bool Coded>
+struct ByScans {
+  static void run(const Fold& shared) {
+    const Fold job = shared;
+    constexpr i64 group = i64{together} * lanes;
+    for (std::span left = job.windows; !left.empty();) {
+      const i64 pivot = left[0].first + left[0].count - 1;
+      std::size_t count = 0;
+      while (count < left.size() && left[count].count > 0 && left[count].first <= pivot) ++count;
+      i64 word = 0;
+      for (; count > 0 && word + group <= job.width; word += group) {
+        fold_about_pivot<Rule, Coded, together>(job, left.first(count), pivot, word);
+      }
+      for (; word < job.width; word += lanes) {
+        if (count > 0) {
+          fold_about_pivot<Rule, Coded, 1>(job, left.first(count), pivot, word);
+        } else if constexpr (Rule == sum) {
+          fold_one<Rule, Coded>(shared, left.data(), word);
+        }
+      }
+      left = left.subspan(std::max<std::size_t>(count, 1));
+    }
+  }
+};
+
+template <template <FoldRule, bool> class Method>
+void fold_by(const Fold& job) {
+  const bool coded = job.result_codes != nullptr;
+  if (job.rule == sum) {
+    Method<sum, false>::run(job);
+  } else if (job.rule == float_max) {
+    coded ? Method<float_max, true>::run(job) : Method<float_max, false>::run(job);
+  } else {
+    coded ? Method<integer_max, true>::run(job) : Method<integer_max, false>::run(job);
   }
 }
 
 }  // namespace
 
-void fold_axis(const Fold& job) {
-  using enum FoldRule;
-  const bool indexed = job.result_codes != nullptr;
-  switch (job.rule) {
-    case sum: return fold_by<sum, false>(job);
-    case float_max: return indexed ? fold_by<float_max, true>(job) : fold_by<float_max, false>(job);
-    case integer_max:
-      return indexed ? fold_by<integer_max, true>(job) : fold_by<integer_max, false>(job);
-  }
+void fold_by_taps(const Fold& job) {
+  job.rule == routed_sum ? ByTaps<routed_sum, false>::run(job) : fold_by<ByTaps>(job);
 }
 
-void divide_row(float* row, i64 width, std::span<const float> divisors, float factor) {
-  for (const float divisor : divisors) {
+void fold_by_scans(const Fold& job) { fold_by<ByScans>(job); }
+
+void divide_row(float* row, i64 width, i64 pitch, std::span<const float> divisors, float factor) {
+  for (i64 start = 0; const float divisor : divisors) {
     const Floats by = hn::Set(floats, divisor * factor);
-    for (float* const end = row + width; row != end; row += lanes) {
-      hn::StoreU(hn::Div(hn::LoadU(floats, row), by), floats, row);
+    for (i64 word = start; word < start + width; word += lanes) {
+      hn::StoreU(hn::Div(hn::LoadU(floats, row + word), by), floats, row + word);
     }
-  }
-}
-
-void scatter_box(const Scatter& shared) {
-  const Scatter job = shared;
-  i64 pixel = 0;
-  for (const Taps d : job.windows[0]) {
-    for (const Taps h : job.windows[1]) {
-      for (const Taps w : job.windows[2]) scatter_window(job, d, h, w, pixel++);
-    }
+    start += pitch;
   }
 }
 
@@ -162,17 +291,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace stridon::tiles {
 
-HWY_EXPORT(fold_axis);
+HWY_EXPORT(fold_by_taps);
+HWY_EXPORT(fold_by_scans);
 HWY_EXPORT(divide_row);
-HWY_EXPORT(scatter_box);
 
-void fold(const Fold& job) { HWY_DYNAMIC_DISPATCH(fold_axis)(job); }
+void fold(const Fold& job) { HWY_DYNAMIC_DISPATCH(fold_by_taps)(job); }
+void fold_sliding(const Fold& job) { HWY_DYNAMIC_DISPATCH(fold_by_scans)(job); }
 
-void divide(float* row, i64 width, std::span<const float> divisors, float factor) {
-  HWY_DYNAMIC_DISPATCH(divide_row)(row, width, divisors, factor);
+void divide(float* row, i64 width, i64 pitch, std::span<const float> divisors, float factor) {
+  HWY_DYNAMIC_DISPATCH(divide_row)(row, width, pitch, divisors, factor);
 }
-
-void scatter(const Scatter& job) { HWY_DYNAMIC_DISPATCH(scatter_box)(job); }
 
 }  // namespace stridon::tiles
 #endif

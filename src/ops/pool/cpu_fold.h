@@ -2,46 +2,55 @@
 
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "ops/pool/cpu_windows.h"
 
 namespace stridon::tiles {
 
-enum class FoldRule : std::uint8_t { sum, float_max, integer_max };
+enum class FoldRule : std::uint8_t {
+  sum,
+  float_max,
+  integer_max,
+  routed_sum,  ///< Of the items whose code is that of their tap: the gradient of a max.
+};
 
-/// Pools along one axis. An item or a result is `width` consecutive words, each pooled on its own.
+/// Pools a line of windows. An item or a result is `width` consecutive words, each pooled on its
+/// own. Integers travel as floats. An empty window sums to 0, and leaves a max as it was.
 struct Fold {
+  /// Every window takes its taps from each row of items in turn.
+  struct Row {
+    i64 word;
+    u32 code;
+  };
   FoldRule rule;
-  std::span<const Taps> windows;  ///< Of the items. An empty one gives 0, unless it resumes.
+  std::span<const Row> rows;
+  std::span<const Taps> windows;
   i64 step;
   u32 code_step;
   i64 width;
-  const void* items;
-  const u32* item_codes;  ///< What inner axes gave the index, laid out as the items. May be null.
+  const float* items;
+  /// Laid out as the items, or null. For a max, what earlier folds found of the index.
+  const u32* item_codes;
   i64 item_pitch;
-  void* results;      ///< One for each window, side by side.
-  u32* result_codes;  ///< Null if no indices are wanted.
+  float* results;
+  i64 result_pitch;
+  u32* result_codes;  ///< `width` apart, or null.
 };
 
 void fold(const Fold& job);
 
+/// The same in three steps for each result, however long the windows are. There must be one row, a
+/// step of 1, and windows whose starts and ends ascend.
+void fold_sliding(const Fold& job);
+
+inline bool is_worth_sliding(const Windows& windows) {
+  const auto length = static_cast<double>(windows.length());
+  return windows.step() == 1 && length >= 5 * std::max(windows.spacing(), 1.0);
+}
+
 /// Divides each pixel's `width` words by `factor` times the pixel's divisor.
-void divide(float* row, i64 width, std::span<const float> divisors, float factor);
-
-/// Adds a box of a max's gradient to the sums of the inputs that its codes name. All three hold
-/// `width` consecutive words for each pixel. A code outside its window adds nothing.
-struct Scatter {
-  std::array<std::span<const Taps>, 3> windows;  ///< Of the sums.
-  std::array<i64, 3> steps;
-  std::array<u32, 3> code_steps;
-  i64 width;
-  const float* grad;
-  const u32* codes;
-  float* sums;
-  std::array<i64, 3> sum_pitches;
-};
-
-void scatter(const Scatter& job);
+void divide(float* row, i64 width, i64 pitch, std::span<const float> divisors, float factor);
 
 }  // namespace stridon::tiles

@@ -1,114 +1,136 @@
-// The gradient of max pooling. A task owns one tile of dx, as float32 sums with channels along
-// vectors. It visits in a fixed order the outputs whose windows meet the tile, and adds each one's
-// gradient to the input that won. Winners come from the saved indices, or are found again from x
-// (see cpu_pooler.h) and never leave the cache.
+// The gradient of max pooling, for windows that overlap much. A task owns one tile of dx, as
+// float32 sums with channels along vectors. It visits in a fixed order the outputs whose windows
+// meet the tile. Vector code turns their indices into places in the tile, and each lane then adds
+// its gradient to that one place. An index outside its window adds nothing.
 
 #include <algorithm>
-#include <optional>
 
-#include "device/cpu/threads.h"
-#include "ops/pool/cpu_pooler.h"
+#include "ops/cpu_targets.h"
+#include "ops/pool/cpu_pooling.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/pool/cpu_scatter.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+
+#include "ops/cpu_vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stridon::tiles::HWY_NAMESPACE {
+namespace {
+
+/// The pixel of `sums` that each lane's winner names, or `nowhere`.
+HWY_INLINE Ints places_of(Words winners, const AllWindows& windows, const std::array<Taps, 3>& taps,
+                          const Extents& sums, i32 nowhere) {
+  const auto& [d, h, w] = taps;
+  // Consecutive codes are found by one comparison.
+  const i64 run = windows[2].code_step() == 1 ? w.count : 1;
+  const auto run_step = static_cast<i32>(run > 1 ? windows[2].step() : 0);
+  Ints places = hn::Set(ints, nowhere);
+  for (i64 i = 0; i < d.count; ++i) {
+    for (i64 k = 0; k < w.count; k += run) {
+      const u32 code = d.code + static_cast<u32>(i) * windows[0].code_step() + h.code + w.code +
+                       static_cast<u32>(k) * windows[2].code_step();
+      const i64 plane = d.first + i * windows[0].step();
+      i64 pixel = (plane * sums[3] + h.first) * sums[4] + w.first + k * windows[2].step();
+      Words tap = hn::Sub(winners, hn::Set(words, code));
+      for (i64 j = 0; j < h.count; ++j, pixel += windows[1].step() * sums[4]) {
+        const auto here = hn::RebindMask(ints, hn::Lt(tap, hn::Set(words, static_cast<u32>(run))));
+        const Ints along = hn::BitCast(ints, hn::Mul(tap, hn::Set(words, run_step)));
+        places =
+            hn::IfThenElse(here, hn::Add(along, hn::Set(ints, static_cast<i32>(pixel))), places);
+        tap = hn::Sub(tap, hn::Set(words, windows[1].code_step()));
+      }
+    }
+  }
+  return places;
+}
+
+}  // namespace
+
+/// Replaces each code by the word of the sums that it adds to. The pixel after the sums takes what
+/// belongs to none.
+void locate_winners(const AllWindows& shared, const std::array<std::vector<Taps>, 3>& lists,
+                    const Extents sums, u32* codes) {
+  const AllWindows windows = shared;  // A copy that no store can alias.
+  const auto width = static_cast<i32>(round_up<i64>(sums[1], lanes));
+  for (const Taps& d : lists[0]) {
+    for (const Taps& h : lists[1]) {
+      for (const Taps& w : lists[2]) {
+        for (i32 word = 0; word < width; word += lanes, codes += lanes) {
+          const Ints places = places_of(hn::LoadU(words, codes), windows, {d, h, w}, sums,
+                                        static_cast<i32>(pixels_in(sums)));
+          const Ints targets = hn::Add(hn::Mul(places, hn::Set(ints, width)), hn::Iota(ints, word));
+          hn::StoreU(hn::BitCast(words, targets), words, codes);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace stridon::tiles::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace stridon {
 namespace tiles {
 namespace {
 
-constexpr i64 max_sum_words = 64 << 10;
+HWY_EXPORT(locate_winners);
 
-struct Gradient {
-  PoolProblem forward;
-  Layout dx;
-  Pooling search;  ///< Its windows' codes are those of the saved indices, if there are any.
-  Extents dx_tile{};
-  Extents grad_tile{};
-};
+constexpr double max_sum_words = 96 << 10;
+constexpr double max_part_words = 8 << 10;
 
-/// About the outputs whose windows meet a tile of dx.
-Extents outputs_over(const Gradient& gradient, Extents tile) {
-  for (int axis = 0; axis < 3; ++axis) {
-    const Windows& windows = gradient.search.windows[axis];
-    const auto span = static_cast<double>(tile[2 + axis] + (windows.length() - 1) * windows.step());
-    const auto outputs = static_cast<double>(gradient.forward.axes[axis].output);
-    tile[2 + axis] = static_cast<i64>(std::min(span / windows.spacing() + 1, outputs));
-  }
-  return tile;
+/// As much of the gradient as is staged at once.
+Extents part_of(const Pooling& pooling, const Extents& tile) {
+  return shrink_tile(
+      pooling.span(tile), tile[1], [](const Extents& t) { return volume(t) <= max_part_words; },
+      streaming_cost);
 }
 
-void choose_tiles(Gradient& gradient) {
-  Extents tile = extents_of(gradient.dx.shape);
-  tile[0] = 1;
-  tile[1] = channels_in_tile(gradient.dx);
-  // A search reads whole windows, so one that is pooled whole should not be cut up.
-  gradient.dx_tile = shrink_tile(
-      tile, [](const Extents& t) { return pixels_in(t) <= max_sum_words / t[1]; },
-      [&](const Extents& t) { return gradient.search.cost(outputs_over(gradient, t)); });
-  gradient.grad_tile = gradient.search.choose_tile(outputs_over(gradient, gradient.dx_tile));
-}
-
-/// One thread's buffers and tables. The addresses are of grad, x, the indices and dx.
 class Worker {
  public:
-  Worker(const Gradient& gradient, Addresses at)
-      : gradient_(gradient),
-        at_(at),
-        scratch_{tile_words(gradient.dx_tile), tile_words(gradient.grad_tile),
-                 gradient.forward.indices.present() ? tile_words(gradient.grad_tile) : 0} {
-    if (gradient.forward.x.present()) pooler_.emplace(gradient.search, at[1], gradient.grad_tile);
-  }
+  Worker(const Pooling& pooling, PoolOperands at, const Extents& tile)
+      : pooling_(pooling),
+        staging_(pooling, at),
+        part_(part_of(pooling, tile)),
+        scratch_{tile_words(tile) + tile[1], tile_words(part_), tile_words(part_)} {}
 
-  void write_tile(const Box& box) {
+  void pool(const Box& box) {
     const Tile sums = Tile::by_pixel(scratch_.buffer(sums_buffer), extents_of(box));
-    std::fill_n(sums.floats(), tile_words(extents_of(box)), 0.0F);
+    std::fill_n(sums.floats(), tile_words(extents_of(box)) + sums.pitches[4], 0.0F);
     Box over = box;
     for (int axis = 0; axis < 3; ++axis) {
-      over[2 + axis] = gradient_.search.windows[axis].outputs_over(box[2 + axis]);
+      over[2 + axis] = pooling_.forward_windows[axis].outputs_over(box[2 + axis]);
     }
-    const Tiling parts(over, gradient_.grad_tile, false);
-    for (i64 part = 0; part < parts.count(); ++part) add_outputs(parts[part], box, sums);
-    unstage(sums, gradient_.dx, at_[3], box);
+    const Tiling parts(over, part_, false);
+    for (i64 part = 0; part < parts.count(); ++part) add_outputs(parts[part], box, sums.floats());
+    staging_.write_results(sums, nullptr, box);
   }
 
  private:
   enum : std::uint8_t { sums_buffer, grad_buffer, codes_buffer };
 
-  const u32* winners(const Box& outputs) {
-    if (pooler_) {
-      pooler_->pool(outputs);
-      return pooler_->codes();
-    }
-    u32* const codes = scratch_.buffer<u32>(codes_buffer);
-    stage(gradient_.forward.indices, at_[2], outputs, Tile::by_pixel(codes, extents_of(outputs)));
-    return codes;
-  }
-
-  void add_outputs(const Box& outputs, const Box& inputs, const Tile& sums) {
-    const Tile grad = Tile::by_pixel(scratch_.buffer(grad_buffer), extents_of(outputs));
-    stage(gradient_.forward.y, at_[0], outputs, grad);
-    Scatter job{.windows = {},
-                .steps = {},
-                .code_steps = {},
-                .width = grad.pitches[4],
-                .grad = grad.floats(),
-                .codes = winners(outputs),
-                .sums = sums.floats(),
-                .sum_pitches = {sums.pitches[2], sums.pitches[3], sums.pitches[4]}};
+  void add_outputs(const Box& outputs, const Box& inputs, float* sums) {
     for (int axis = 0; axis < 3; ++axis) {
-      const Windows& windows = gradient_.search.windows[axis];
+      const Windows& windows = pooling_.forward_windows[axis];
       taps_[axis].clear();
       for (i64 output = outputs[2 + axis].first; output < outputs[2 + axis].end(); ++output) {
         taps_[axis].push_back(windows.clip(windows[output], inputs[2 + axis]));
       }
-      job.windows[axis] = taps_[axis];
-      job.steps[axis] = windows.step();
-      job.code_steps[axis] = windows.code_step();
     }
-    scatter(job);
+    u32* const targets = scratch_.buffer<u32>(codes_buffer);
+    staging_.read_source_codes(outputs, targets);
+    HWY_DYNAMIC_DISPATCH(locate_winners)(pooling_.forward_windows, taps_, extents_of(inputs),
+                                         targets);
+    const float* const grad = staging_.read_source(outputs, scratch_.buffer(grad_buffer)).floats();
+    const i64 count = tile_words(extents_of(outputs));
+    for (i64 i = 0; i < count; ++i) sums[targets[i]] += grad[i];
   }
 
-  const Gradient& gradient_;
-  Addresses at_;
+  const Pooling& pooling_;
+  PoolStaging staging_;
+  Extents part_;
   Scratch scratch_;
-  std::optional<Pooler> pooler_;
   std::array<std::vector<Taps>, 3> taps_;
 };
 
@@ -118,28 +140,14 @@ class Worker {
 Proposal cpu_scatter(const PoolBackwardProblem& problem, const DeviceInfo& /*device*/) {
   using namespace tiles;
   if (problem.forward.mode != PoolMode::max) return refuse("an average has no winners");
-  PoolIndices codes = problem.forward.index_kind;
-  if (codes == PoolIndices::none) {
-    codes = problem.forward.adaptive ? PoolIndices::flat : PoolIndices::window;
-  }
-  if (!codes_fit(problem.forward, codes)) return refuse("indices pass 2^31");
-
-  Layout dx = problem.dx;
-  const PoolProblem forward = with_merged_axes(problem.forward, &dx);
-  Gradient gradient{forward, dx, Pooling::forward(forward, codes)};
-  choose_tiles(gradient);
-  const Tiling tasks(dx.shape, gradient.dx_tile, is_channels_last(dx));
-
+  if (std::string obstacle = Pooling::obstacle(problem); !obstacle.empty()) return {{}, obstacle};
   Recipe recipe{"tiles of dx, a lane for each channel"};
-  recipe.run_on_host({Slot::input(0), Slot::input(1), Slot::input(2), Slot::output(0)},
-                     [=](Addresses at) {
-                       const double cost = 0.4 * static_cast<double>(tile_words(tasks.tile()));
-                       parallel_for(tasks.count(), cost, [&](i64 first, i64 last) {
-                         Worker worker(gradient, at);
-                         for (i64 task = first; task < last; ++task) worker.write_tile(tasks[task]);
-                       });
-                     });
+  const Pooling pooling = Pooling::of(problem, recipe);
+  pool_tiles<Worker>(recipe, pooling, pooling.tiling([](const Extents& tile) {
+    return volume(tile) <= max_sum_words;
+  }));
   return {{recipe}};
 }
 
 }  // namespace stridon
+#endif

@@ -1,9 +1,8 @@
 #include "ops/pool/cpu_windows.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
-#include <vector>
+#include <utility>
 
 namespace stridon::tiles {
 namespace {
@@ -12,12 +11,6 @@ namespace {
 i64 steps_below(i64 limit, i64 first, i64 step) {
   if (limit <= first) return 0;
   return step == 1 ? limit - first : divide_up(limit - first, step);
-}
-
-bool is_pooled_whole(const PoolProblem& problem, int axis) {
-  const WindowAxis& a = problem.axes[axis];
-  return a.output == 1 &&
-         (problem.adaptive || (a.window == a.input && a.before == 0 && a.dilation == 1));
 }
 
 /// Moves all of axis `outer` into axis `inner`, if it can in every layout.
@@ -47,13 +40,16 @@ Windows::Windows(const PoolProblem& problem, int axis, PoolIndices codes)
     const WindowAxis& a = problem.axes[inner];
     code_pitch_ *= static_cast<u32>(flat_codes_ ? a.input : a.window);
   }
+  code_step_ = code_of(step_, 1);
 }
 
 Windows Windows::transposed() const {
   Windows result = *this;
   result.transposed_ = true;
   result.plain_ = false;
-  result.step_ = axis_.dilation / std::gcd(axis_.stride, axis_.dilation);
+  const i64 common = std::gcd(axis_.stride, axis_.dilation);
+  result.step_ = axis_.dilation / common;
+  result.code_step_ = code_of(0, -axis_.stride / common);
   return result;
 }
 
@@ -65,16 +61,19 @@ Taps Windows::general_taps(i64 output) const {
     return {first, divide_up((output + 1) * a.input, a.output) - first, code_of(first, 0)};
   }
   const i64 start = output * a.stride - a.before;
-  return clip({start, a.window, code_of(start, 0)}, {0, a.input});
+  const Taps inside = clip({start, a.window, code_of(start, 0)}, {0, a.input});
+  return {inside.first, inside.count, inside.code};
 }
 
 Taps Windows::outputs_holding(i64 input) const {
   const Range over = outputs_over({input, 1});
-  if (axis_.dilation == 1) return {over.first, over.count};
   // Those with a tap on the input are a step apart, so the first is within one step.
   for (i64 output = over.first; output < std::min(over.end(), over.first + step_); ++output) {
-    if ((input + axis_.before - output * axis_.stride) % axis_.dilation == 0) {
-      return {output, steps_below(over.end(), output, step_)};
+    const i64 distance = input + axis_.before - output * axis_.stride;
+    if (axis_.dilation == 1) return {output, over.count, code_of(input, distance)};
+    if (distance % axis_.dilation == 0) {
+      return {output, steps_below(over.end(), output, step_),
+              code_of(input, distance / axis_.dilation)};
     }
   }
   return {};
@@ -84,11 +83,11 @@ Taps Windows::clip(const Taps& taps, Range inputs) const {
   const i64 skipped = std::min(taps.count, steps_below(inputs.first, taps.first, step_));
   const i64 end = std::min(taps.count, steps_below(inputs.end(), taps.first, step_));
   return {taps.first + skipped * step_ - inputs.first, end - skipped,
-          taps.code + static_cast<u32>(skipped) * code_step(), skipped > 0};
+          taps.code + static_cast<u32>(skipped) * code_step(), skipped > 0, taps.place};
 }
 
 i64 Windows::length() const {
-  if (adaptive_) return std::min(inputs(), static_cast<i64>(spacing()) + 2);
+  if (adaptive_) return divide_up(inputs(), transposed_ ? axis_.input : axis_.output) + 1;
   const i64 taps_apart = transposed_ ? axis_.stride / (axis_.dilation / step_) : 1;
   return std::min(inputs(), divide_up(axis_.window, taps_apart));
 }
@@ -98,6 +97,15 @@ double Windows::spacing() const {
                              ? static_cast<double>(axis_.input) / static_cast<double>(axis_.output)
                              : static_cast<double>(axis_.stride);
   return transposed_ ? 1 / forward : forward;
+}
+
+i64 Windows::span(i64 outputs) const {
+  const auto gaps = static_cast<double>(outputs - 1);
+  const auto last_tap = static_cast<double>((axis_.window - 1) * axis_.dilation);
+  double extent =
+      (transposed_ ? gaps + last_tap : gaps) * spacing() + (transposed_ ? 2 : last_tap + 1);
+  if (adaptive_) extent = (gaps + 1) * spacing() + 3;
+  return static_cast<i64>(std::min(extent, static_cast<double>(inputs())));
 }
 
 bool Windows::is_identity() const {
@@ -125,14 +133,34 @@ Range Windows::outputs_over(Range inputs) const {
   return {first, end - first};
 }
 
+bool WindowList::assign(const Windows& windows, Range new_outputs) {
+  if (outputs == new_outputs) return false;
+  outputs = new_outputs;
+  taps.resize(outputs.count);
+  i64 first = windows.inputs();
+  i64 end = 0;
+  for (i64 i = 0; i < outputs.count; ++i) {
+    const Taps t = taps[i] = windows[outputs.first + i];
+    if (t.count == 0) continue;
+    first = std::min(first, t.first);
+    end = std::max(end, t.first + (t.count - 1) * windows.step() + 1);
+  }
+  inputs = end == 0 ? Range{} : Range{first, end - first};
+  for (i64 place = 0; Taps& t : taps) {
+    t.first -= inputs.first;
+    t.place = place++;
+  }
+  return true;
+}
+
 AllWindows windows_of(const PoolProblem& problem, PoolIndices codes) {
   return {Windows(problem, 0, codes), Windows(problem, 1, codes), Windows(problem, 2, codes)};
 }
 
-bool codes_fit(const PoolProblem& problem, PoolIndices codes) {
-  const auto& [depth, height, width] = problem.axes;
-  return codes != PoolIndices::flat ||
-         depth.input * height.input * width.input <= std::numeric_limits<i32>::max();
+bool is_pooled_whole(const PoolProblem& problem, int axis) {
+  const WindowAxis& a = problem.axes[axis];
+  return a.output == 1 &&
+         (problem.adaptive || (a.window == a.input && a.before == 0 && a.dilation == 1));
 }
 
 PoolProblem with_merged_axes(PoolProblem problem, Layout* dx) {

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <vector>
+
 #include "ops/cpu_tiles.h"
 #include "ops/pool/problem.h"
 
@@ -15,6 +17,7 @@ struct Taps {
   u32 code = 0;
   /// Whether earlier taps of the window have been folded already.
   bool resumes = false;
+  i64 place = 0;  ///< Of the window's result, in a list that is not in order.
 };
 
 class Windows {
@@ -22,7 +25,7 @@ class Windows {
   /// `axis` counts from depth. Codes add up to indices of the kind `codes`.
   Windows(const PoolProblem& problem, int axis, PoolIndices codes);
 
-  /// The windows of an average's gradient: each input's holds the outputs that cover it.
+  /// The windows of the gradient: each input's holds the outputs that cover it.
   Windows transposed() const;
 
   Taps operator[](i64 output) const {
@@ -39,10 +42,12 @@ class Windows {
   i64 inputs() const { return transposed_ ? axis_.output : axis_.input; }
   /// From one tap to the next.
   i64 step() const { return step_; }
-  u32 code_step() const { return code_pitch_ * static_cast<u32>(flat_codes_ ? step_ : 1); }
+  u32 code_step() const { return code_step_; }
   /// About the most taps in a window, and the most inputs from one window to the next.
   i64 length() const;
   double spacing() const;
+  /// About the inputs that so many windows span, and never fewer.
+  i64 span(i64 outputs) const;
   bool is_identity() const;
 
   /// This axis's factor of an average's divisor.
@@ -65,13 +70,24 @@ class Windows {
   bool plain_;  ///< Neither adaptive, dilated nor transposed.
   i64 step_;
   u32 code_pitch_ = 1;
+  u32 code_step_;
+};
+
+/// Some consecutive windows, and the inputs that they span.
+struct WindowList {
+  Range outputs;
+  Range inputs;
+  std::vector<Taps> taps;  ///< Counted from the first of the inputs.
+
+  /// Returns whether that changed anything.
+  bool assign(const Windows& windows, Range new_outputs);
 };
 
 using AllWindows = std::array<Windows, 3>;
 AllWindows windows_of(const PoolProblem& problem, PoolIndices codes);
 
-/// Whether the codes of these indices fit in 31 bits.
-bool codes_fit(const PoolProblem& problem, PoolIndices codes);
+/// Whether the axis has one window, which is all of it.
+bool is_pooled_whole(const PoolProblem& problem, int axis);
 
 /// The same pooling with longer axes, where the strides allow: images join the channels, and an
 /// axis that is pooled whole joins the next if that is too. `dx` is a further operand like x.

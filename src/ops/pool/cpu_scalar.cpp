@@ -71,7 +71,7 @@ void pool_windows(const PoolProblem& problem, Addresses at) {
 }  // namespace
 }  // namespace tiles
 
-Proposal cpu_direct(const PoolProblem& problem, const DeviceInfo& /*device*/) {
+Proposal cpu_scalar(const PoolProblem& problem, const DeviceInfo& /*device*/) {
   if (problem.mode != PoolMode::max) return refuse("it finds only maxima");
   Recipe recipe{"one window at a time"};
   recipe.run_on_host({Slot::input(0), Slot::output(0), Slot::output(1)},

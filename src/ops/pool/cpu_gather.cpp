@@ -1,0 +1,141 @@
+// Either pass of pooling in one sweep, for windows that are small or barely overlap. A task stages
+// what a tile of results reads, with channels along vectors whatever the layout, and folds each
+// result's whole window in registers. Channels-last float32 is read and written where it lies.
+
+#include <algorithm>
+
+#include "ops/pool/cpu_pooling.h"
+
+namespace stridon {
+namespace tiles {
+namespace {
+
+constexpr double max_tile_words = 64 << 10;
+constexpr i64 max_taps = 1024;
+
+class Worker {
+ public:
+  Worker(const Pooling& pooling, PoolOperands at, const Extents& tile)
+      : pooling_(pooling),
+        staging_(pooling, at),
+        scratch_{tile_words(pooling.span(tile)),
+                 pooling.source_codes.present() ? tile_words(pooling.span(tile)) : 0,
+                 tile_words(tile), pooling.result_codes.present() ? tile_words(tile) : 0} {}
+
+  void pool(const Box& box) {
+    const Box read = list_windows(box);
+    const Tile source = staging_.read_source(read, scratch_.buffer(source_buffer));
+    u32* const source_codes = scratch_.buffer<u32>(source_codes_buffer);
+    if (source_codes != nullptr) staging_.read_source_codes(read, source_codes);
+    const Tile results = staging_.tile_for_results(box, scratch_.buffer(results_buffer));
+    u32* const codes = scratch_.buffer<u32>(result_codes_buffer);
+
+    const i64 width = round_up<i64>(box[1].count, vector_lanes());
+    for (i64 d = 0; d < box[2].count; ++d) {
+      for (i64 h = 0; h < box[3].count; ++h) {
+        list_rows(lists_[0].taps[d], lists_[1].taps[h], source);
+        const i64 first_pixel = (d * box[3].count + h) * box[4].count;
+        fold({.rule = pooling_.rule,
+              .rows = rows_,
+              .windows = lists_[2].taps,
+              .step = pooling_.windows[2].step(),
+              .code_step = pooling_.windows[2].code_step(),
+              .width = width,
+              .items = source.floats(),
+              .item_codes = source_codes,
+              .item_pitch = source.pitches[4],
+              .results = results.row(d, h),
+              .result_pitch = results.pitches[4],
+              .result_codes = codes == nullptr ? nullptr : codes + first_pixel * width});
+        staging_.finish_row(results, box, d, h);
+      }
+    }
+    staging_.write_results(results, codes, box);
+  }
+
+ private:
+  enum : std::uint8_t { source_buffer, source_codes_buffer, results_buffer, result_codes_buffer };
+
+  /// Returns the box of the source that they span.
+  Box list_windows(Box box) {
+    for (int axis = 0; axis < 3; ++axis) {
+      WindowList& list = lists_[axis];
+      const bool changed = list.assign(pooling_.windows[axis], box[2 + axis]);
+      // Narrow pixels are folded several at a time, if neighbours have equally many taps.
+      if (changed && axis == 2 && box[1].count <= 2 * i64{max_lanes}) {
+        if (!std::ranges::is_sorted(list.taps, {}, &Taps::count))
+          std::ranges::stable_sort(list.taps, {}, &Taps::count);
+      }
+      box[2 + axis] = list.inputs;
+    }
+    return box;
+  }
+
+  void list_rows(const Taps& planes, const Taps& rows, const Tile& source) {
+    const auto& [depth, height, width] = pooling_.windows;
+    rows_.resize(planes.count * rows.count);
+    for (i64 i = 0; i < planes.count; ++i) {
+      for (i64 j = 0; j < rows.count; ++j) {
+        Fold::Row& row = rows_[i * rows.count + j];
+        row.word = (planes.first + i * depth.step()) * source.pitches[2] +
+                   (rows.first + j * height.step()) * source.pitches[3];
+        row.code = planes.code + static_cast<u32>(i) * depth.code_step() + rows.code +
+                   static_cast<u32>(j) * height.code_step();
+      }
+    }
+  }
+
+  const Pooling& pooling_;
+  PoolStaging staging_;
+  Scratch scratch_;
+  std::array<WindowList, 3> lists_;
+  std::vector<Fold::Row> rows_;
+};
+
+i64 taps_of(const Pooling& pooling) {
+  return pooling.windows[0].length() * pooling.windows[1].length() * pooling.windows[2].length();
+}
+
+/// Whether sharing work between overlapping windows would be worth further sweeps.
+bool overlaps_much(const Pooling& pooling) {
+  const auto taps = static_cast<double>(taps_of(pooling));
+  if (pooling.rule == FoldRule::routed_sum) return taps > 36;
+  const double sweep = 6;  // In taps.
+  double shared = 0;
+  double items = 1;
+  for (const Windows& windows : pooling.windows) {
+    if (windows.is_identity()) continue;
+    const auto length = static_cast<double>(windows.length());
+    shared += items * (sweep + (is_worth_sliding(windows) ? 3 * windows.spacing() : length));
+    items *= windows.spacing();
+  }
+  return taps > std::max(shared, 2 * sweep);
+}
+
+template <class Lowered>
+Proposal propose(const Lowered& problem) {
+  if (std::string obstacle = Pooling::obstacle(problem); !obstacle.empty()) return {{}, obstacle};
+  Recipe recipe{"whole windows, a lane for each channel"};
+  const Pooling pooling = Pooling::of(problem, recipe);
+  if (taps_of(pooling) > max_taps ||
+      volume(pooling.span({1, max_lanes, 1, 1, 1})) > max_tile_words / 2) {
+    return refuse("one window spans too much to stage at once");
+  }
+  pool_tiles<Worker>(recipe, pooling, pooling.tiling([&](const Extents& tile) {
+    return volume(pooling.span(tile)) + volume(tile) <= max_tile_words;
+  }));
+  return {{recipe}, overlaps_much(pooling) ? "its windows overlap, and it shares no work" : ""};
+}
+
+}  // namespace
+}  // namespace tiles
+
+Proposal cpu_gather(const PoolProblem& problem, const DeviceInfo& /*device*/) {
+  return tiles::propose(problem);
+}
+
+Proposal cpu_gather(const PoolBackwardProblem& problem, const DeviceInfo& /*device*/) {
+  return tiles::propose(problem);
+}
+
+}  // namespace stridon
