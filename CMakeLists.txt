@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stridon VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Exact, reproducible and fast deep-learning operators")
 
-option(STRIDON_PYTHON "Build the Python extension" ${SKBUILD})
+option(STRIDON_PYTHON "Build the Python extension" OFF)
 option(STRIDON_TESTS "Build the C++ tests" OFF)
 option(STRIDON_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 

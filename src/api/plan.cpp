@@ -4,6 +4,7 @@
 
 #include "api/operators.h"
 #include "api/planning.h"
+#include "core/layouts.h"
 #include "core/overlap.h"
 #include "plan/program.h"
 
@@ -127,8 +128,7 @@ Explanation explain(Device device, const Problem& problem, const Options& option
 }
 
 int alignment_of(const void* address) {
-  const std::uintptr_t multiples = reinterpret_cast<std::uintptr_t>(address) | max_alignment;
-  return static_cast<int>(multiples & -multiples);
+  return lowest_bit(reinterpret_cast<std::intptr_t>(address) | max_alignment);
 }
 
 }  // namespace stridon

@@ -102,7 +102,7 @@ int vector_width(const Layout& layout, int axis) {
   for (int other = 0; other < layout.rank(); ++other) {
     if (other != axis && layout.shape[other] > 1) multiples |= layout.strides[other];
   }
-  return static_cast<int>(multiples & -multiples);
+  return lowest_bit(multiples);
 }
 
 void require_dtype(std::string_view operand, DType dtype, std::initializer_list<DType> allowed) {

@@ -22,6 +22,9 @@ Dims without_axis(const Dims& dims, int axis);
 /// Whole bytes in an element: 1 for the 4-bit types.
 inline int element_bytes(DType dtype) { return (bits(dtype) + 7) / 8; }
 
+/// The greatest power of two that divides `multiples`, which must have one below 2^31.
+inline int lowest_bit(std::int64_t multiples) { return static_cast<int>(multiples & -multiples); }
+
 /// Whether every element's offset, and the element count, fit in 31 bits.
 bool fits_32_bits(const Layout& layout);
 

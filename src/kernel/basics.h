@@ -71,6 +71,26 @@ constexpr T round_up(T value, T multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
+template <class T>
+constexpr void exchange(T& a, T& b) {
+  const T first = a;
+  a = b;
+  b = first;
+}
+
+constexpr int bit_width(u64 value) { return value == 0 ? 0 : 1 + bit_width(value / 2); }
+
+/// Calls `body.template operator()<i>()` for i from `First` to before `End`.
+template <int End, int First = 0, class Body>
+constexpr void static_for(const Body& body) {
+  if constexpr (End - First == 1) {
+    body.template operator()<First>();
+  } else if constexpr (End > First) {
+    static_for<(First + End) / 2, First>(body);
+    static_for<End, (First + End) / 2>(body);
+  }
+}
+
 /// Elements that move in one aligned access.
 template <class T, int Count>
 struct alignas(min<int>(sizeof(T) * Count, 16)) Vector {

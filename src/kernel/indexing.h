@@ -52,8 +52,8 @@ struct Walk {
   i64 rank;
 
   /// Each operand's offset at the walk's `position`-th step. A known `Rank` unrolls the loop.
-  template <int Rank = 0, class Index>
-  void offsets(Index position, Index (&result)[Operands]) const {
+  template <int Rank = 0, class Position, class Index>
+  void offsets(Position position, Index (&result)[Operands]) const {
     const int last = (Rank != 0 ? Rank : static_cast<int>(rank)) - 1;
     STRIDON_UNROLL
     for (int i = 0; i < Operands; ++i) result[i] = 0;

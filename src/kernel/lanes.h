@@ -6,7 +6,7 @@
 
 namespace stridon::kernel {
 
-/// Moves a 4- or 8-byte value between lanes with `move(word)`.
+/// Moves a value of whole words between lanes with `move(word)`.
 template <class T, class Move>
 T move_words(T value, const Move& move) {
   auto words = bit_cast<Vector<u32, sizeof(T) / 4>>(value);
@@ -52,18 +52,41 @@ T lanes_sum(T value) {
 }
 
 /// The sum over this lane and those below it.
-inline u32 wave_prefix_sum(u32 value) {
+template <class Count>
+Count wave_running_sum(Count value) {
   STRIDON_UNROLL
   for (int distance = 1; distance < wave_size; distance *= 2) {
-    const u32 below = shuffle(value, lane_index() - distance);
+    const Count below = shuffle(value, lane_index() - distance);
     if (lane_index() >= distance) value += below;
   }
   return value;
 }
 
-/// How many lanes below this one are in `mask`.
-inline int count_below(LaneMask mask) {
-  return count_ones(mask & ((LaneMask{1} << lane_index()) - 1));
+/// Shared memory for one value from each wave. A barrier must come between two uses.
+template <class T>
+using WaveSlots = T[32];
+
+/// Combines the values of the first `waves` waves. `value` is the same in all of a wave's lanes.
+template <class T, class Reduce>
+T across_waves(T value, int waves, T neutral, WaveSlots<T>& slots, const Reduce& reduce) {
+  if (lane_index() == 0) slots[wave_index()] = value;
+  sync_block();
+  return reduce(lane_index() < waves ? slots[lane_index()] : neutral);
+}
+
+/// The sum over the threads below this one.
+template <class Count>
+Count block_sum_below(Count value, WaveSlots<Count>& slots) {
+  const Count running = wave_running_sum(value);
+  return running - value +
+         across_waves(shuffle(running, wave_size - 1), wave_index(), Count{0}, slots,
+                      [](Count total) { return lanes_sum(total); });
+}
+
+template <class Count>
+Count block_sum(Count value, WaveSlots<Count>& slots) {
+  return across_waves(lanes_sum(value), block_size() / wave_size, Count{0}, slots,
+                      [](Count total) { return lanes_sum(total); });
 }
 
 }  // namespace stridon::kernel

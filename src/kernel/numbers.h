@@ -81,29 +81,32 @@ bool beats(T later, T best) {
   return b == b && !(a <= b);  // NOLINT(misc-redundant-expression)
 }
 
-/// NaN if either is. The sign of a zero and the payload of a NaN are unspecified.
-template <class T>
-T max_or_nan(T a, T b) {
+/// The greater or the lesser, with NaN above all else. The sign of a zero and the payload of a NaN
+/// are unspecified.
+template <bool Greater, class T>
+T extreme(T a, T b) {
   if constexpr (has_pair_arithmetic && is_same<T, float>) {
-    return native_max_or_nan(a, b);
+    return native_extreme<Greater>(a, b);
   } else if constexpr (has_pair_arithmetic && is_16_bit_float<T>) {
-    return {static_cast<u16>(native_pair_max_or_nan<T>(a.bits, b.bits))};
+    return {static_cast<u16>(native_pair_extreme<Greater, T>(a.bits, b.bits))};
   } else {
-    return beats(b, a) ? b : a;
+    return beats(b, a) == Greater ? b : a;
   }
 }
 
-template <class T, int Count>
-Vector<T, Count> max_or_nan(Vector<T, Count> a, const Vector<T, Count>& b) {
+template <bool Greater, class T, int Count>
+Vector<T, Count> extreme(Vector<T, Count> a, const Vector<T, Count>& b) {
   if constexpr (has_pair_arithmetic && is_16_bit_float<T> && Count % 2 == 0) {
     auto pairs = bit_cast<Vector<u32, Count / 2>>(a);
     const auto others = bit_cast<Vector<u32, Count / 2>>(b);
     STRIDON_UNROLL
-    for (int i = 0; i < Count / 2; ++i) pairs[i] = native_pair_max_or_nan<T>(pairs[i], others[i]);
+    for (int i = 0; i < Count / 2; ++i) {
+      pairs[i] = native_pair_extreme<Greater, T>(pairs[i], others[i]);
+    }
     return bit_cast<Vector<T, Count>>(pairs);
   } else {
     STRIDON_UNROLL
-    for (int i = 0; i < Count; ++i) a[i] = max_or_nan(a[i], b[i]);
+    for (int i = 0; i < Count; ++i) a[i] = extreme<Greater>(a[i], b[i]);
     return a;
   }
 }
@@ -114,6 +117,26 @@ Vector<T, Count> repeat(T value) {
   STRIDON_UNROLL
   for (int i = 0; i < Count; ++i) result[i] = value;
   return result;
+}
+
+/// A vector held as words. Compilers split one of small elements that crosses a branch or a loop
+/// into a register for each element.
+template <class T, int Count>
+struct Packed {
+  Raw<sizeof(T) * Count> bits;
+
+  Packed() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Packed(const Vector<T, Count>& values) : bits(bit_cast<decltype(bits)>(values)) {}
+  Vector<T, Count> operator*() const { return bit_cast<Vector<T, Count>>(bits); }
+};
+
+/// load(), or `fill` in every element.
+template <int Count, class T>
+Vector<T, Count> load_or(bool wanted, const T* from, T fill) {
+  Packed<T, Count> values = repeat<Count>(fill);
+  if (wanted) values.bits = load_bits<sizeof(T) * Count>(from);
+  return *values;
 }
 
 }  // namespace stridon::kernel

@@ -37,6 +37,10 @@ inline LaneMask ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
 
 inline u32 atomic_add(u32* target, u32 value) { return atomicAdd(target, value); }
 
+inline u64 atomic_add(u64* target, u64 value) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(target), value);
+}
+
 template <class Bits>
 Bits load_constant(const Bits* from) {
   using Native = Choose<sizeof(Bits) == 16, uint4, Choose<sizeof(Bits) == 8, uint2, Bits>>;
@@ -48,6 +52,7 @@ inline int count_ones(u64 bits) { return __popcll(bits); }
 inline int leading_zeros(u32 bits) { return __clz(static_cast<int>(bits)); }
 inline int leading_zeros(u64 bits) { return __clzll(static_cast<long long>(bits)); }
 inline u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+inline u32 pick_bytes(u32 low, u32 high, u32 nibbles) { return __byte_perm(low, high, nibbles); }
 
 inline float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
 inline float exponential(float value) { return expf(value); }
@@ -90,17 +95,26 @@ inline u32 native_wave_sum(u32 value) {
   return value;
 }
 
-inline float native_max_or_nan(float a, float b) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+template <bool Greater>
+float native_extreme(float a, float b) {
+  if constexpr (Greater) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  } else {
+    asm("min.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  }
   return a;
 }
 
-template <class T>
-u32 native_pair_max_or_nan(u32 a, u32 b) {
-  if constexpr (is_same<T, Half>) {
+template <bool Greater, class T>
+u32 native_pair_extreme(u32 a, u32 b) {
+  if constexpr (Greater && is_same<T, Half>) {
     asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-  } else {
+  } else if constexpr (Greater) {
     asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else if constexpr (is_same<T, Half>) {
+    asm("min.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("min.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
   }
   return a;
 }

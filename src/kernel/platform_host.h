@@ -54,6 +54,10 @@ inline u32 atomic_add(u32* target, u32 value) {
   return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
 }
 
+inline u64 atomic_add(u64* target, u64 value) {
+  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
+}
+
 template <class Bits>
 Bits load_constant(const Bits* from) {
   return *from;
@@ -64,6 +68,16 @@ inline int count_ones(u64 bits) { return __builtin_popcountl(bits); }
 inline int leading_zeros(u32 bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
 inline int leading_zeros(u64 bits) { return bits == 0 ? 64 : __builtin_clzl(bits); }
 inline u32 multiply_high(u32 a, u32 b) { return static_cast<u32>((u64{a} * b) >> 32); }
+
+/// Byte i of the result is the byte of `low` (0 to 3) or `high` (4 to 7) that nibble i names.
+inline u32 pick_bytes(u32 low, u32 high, u32 nibbles) {
+  const u64 bytes = (u64{high} << 32) | low;
+  u32 result = 0;
+  for (int i = 0; i < 4; ++i) {
+    result |= static_cast<u32>((bytes >> (8 * ((nibbles >> (4 * i)) & 7U))) & 0xffU) << (8 * i);
+  }
+  return result;
+}
 
 inline float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float exponential(float value) { return __builtin_expf(value); }
@@ -104,9 +118,10 @@ inline constexpr bool has_pair_arithmetic = false;
 
 u32 native_wave_max(u32 value);
 u32 native_wave_sum(u32 value);
-float native_max_or_nan(float a, float b);
-template <class T>
-u32 native_pair_max_or_nan(u32 a, u32 b);
+template <bool Greater>
+float native_extreme(float a, float b);
+template <bool Greater, class T>
+u32 native_pair_extreme(u32 a, u32 b);
 template <class T>
 u32 native_round_pair(float low, float high);
 

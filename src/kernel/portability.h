@@ -20,11 +20,21 @@ T* shared() {
   return static_cast<T*>(shared_memory());
 }
 
+template <int Bytes>
+Raw<Bytes> load_bits(const void* from) {
+  using Piece = Raw<min(Bytes, 16)>;
+  Vector<Piece, divide_up(Bytes, 16)> pieces;
+  STRIDON_UNROLL
+  for (int i = 0; i < divide_up(Bytes, 16); ++i) {
+    pieces[i] = load_constant(static_cast<const Piece*>(from) + i);
+  }
+  return bit_cast<Raw<Bytes>>(pieces);
+}
+
 /// An aligned vector from global memory that nothing writes during this launch.
 template <int Count, class T>
 Vector<T, Count> load(const T* from) {
-  using Bits = Raw<sizeof(T) * Count>;
-  return bit_cast<Vector<T, Count>>(load_constant(reinterpret_cast<const Bits*>(from)));
+  return bit_cast<Vector<T, Count>>(load_bits<sizeof(T) * Count>(from));
 }
 
 template <class T>

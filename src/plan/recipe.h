@@ -46,7 +46,7 @@ struct Step {
   std::vector<Slot> slots;
 };
 
-inline constexpr std::size_t max_step_slots = 12;
+inline constexpr std::size_t max_step_slots = 16;
 inline constexpr std::size_t max_argument_bytes = 2048;
 
 /// One way to run a problem, as data.

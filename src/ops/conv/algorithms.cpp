@@ -4,6 +4,8 @@ namespace stridon {
 
 std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(ConvProblem, gpu_depthwise),
+      STRIDON_ALGORITHM(ConvProblem, gpu_general),
       STRIDON_ALGORITHM(ConvProblem, cpu_depthwise),
       STRIDON_ALGORITHM(ConvProblem, cpu_implicit_gemm),
       STRIDON_ALGORITHM(ConvProblem, reference),

@@ -54,8 +54,7 @@ ConvProblem Operator<Conv>::lower(const Conv& op, std::span<const Layout> in,
       w_offset += (w.shape[axis] - 1) * w.strides[axis] * element_bytes(w.dtype);
       w.strides[axis] = -w.strides[axis];
     }
-    const std::int64_t multiples = w.alignment | w_offset;
-    w.alignment = static_cast<int>(multiples & -multiples);
+    w.alignment = lowest_bit(w.alignment | w_offset);
   }
   return {.axes = window_axes(op, in[0], in[1]),
           .groups = op.groups,

@@ -4,6 +4,10 @@ namespace stridon {
 
 std::vector<Offer> offers(const RelayoutProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(RelayoutProblem, gpu_rows),
+      STRIDON_ALGORITHM(RelayoutProblem, gpu_squares),
+      STRIDON_ALGORITHM(RelayoutProblem, gpu_boxes),
+      STRIDON_ALGORITHM(RelayoutProblem, gpu_general),
       STRIDON_ALGORITHM(RelayoutProblem, cpu_transpose),
       STRIDON_ALGORITHM(RelayoutProblem, cpu_shuffle),
       STRIDON_ALGORITHM(RelayoutProblem, cpu_tiles),

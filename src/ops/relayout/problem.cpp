@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/layouts.h"
+#include "plan/choice.h"
 
 namespace stridon {
 namespace {
@@ -38,12 +39,6 @@ std::vector<Slot> RelayoutProblem::origin_slots() const {
   return {Slot::input(0) + origin[0] * bytes, Slot::output(0) + origin[1] * bytes};
 }
 
-int RelayoutProblem::origin_alignment(int operand) const {
-  const std::int64_t multiples =
-      (operand == 0 ? src : dst).alignment | (origin[operand] * element_bytes(src.dtype));
-  return static_cast<int>(multiples & -multiples);
-}
-
 void Operator<Relayout>::check(Relayout& /*op*/, std::span<const Layout> in,
                                std::span<Layout> out) {
   const Layout& src = in[0];
@@ -73,6 +68,10 @@ RelayoutProblem Operator<Relayout>::lower(const Relayout& /*op*/, std::span<cons
   axes = merge_axes(axes);
   if (axes.size() <= max_rank) problem.axes = std::move(axes);
   return problem;
+}
+
+Recipe relayout_recipe(const Layout& src, const Layout& dst, const DeviceInfo& device) {
+  return choose(offers(Operator<Relayout>::lower({}, {&src, 1}, {&dst, 1}), device), device).recipe;
 }
 
 }  // namespace stridon

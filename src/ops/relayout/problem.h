@@ -21,8 +21,6 @@ struct RelayoutProblem {
 
   /// The addresses at which the joint walk starts. Only for elements of whole bytes.
   std::vector<Slot> origin_slots() const;
-  /// What the start of the joint walk in `operand` (0 or 1) is aligned to, in bytes.
-  int origin_alignment(int operand) const;
 };
 
 /// A tensor's elements in row-major order.
@@ -41,5 +39,8 @@ struct Operator<Relayout> {
 };
 
 std::vector<Offer> offers(const RelayoutProblem& problem, const DeviceInfo& device);
+
+/// The best way to copy between two checked layouts, for other operators to append.
+Recipe relayout_recipe(const Layout& src, const Layout& dst, const DeviceInfo& device);
 
 }  // namespace stridon

@@ -28,4 +28,16 @@ Key<T> key_of(T value, bool largest) {
   return largest ? key : key ^ greatest_key<T>;
 }
 
+/// A value that has this key.
+template <class T>
+T value_of(Key<T> key, bool largest) {
+  if (!largest) key ^= greatest_key<T>;
+  if constexpr (is_float<T>) {
+    key = key >= sign_bit<T> ? key - sign_bit<T> : (sign_bit<T> - key) | sign_bit<T>;
+  } else if constexpr (static_cast<T>(-1) < 0) {
+    key ^= sign_bit<T>;
+  }
+  return bit_cast<T>(static_cast<Unsigned<sizeof(T)>>(key));
+}
+
 }  // namespace stridon::kernel

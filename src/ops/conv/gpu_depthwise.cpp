@@ -1,0 +1,83 @@
+#include "core/layouts.h"
+#include "ops/conv/gpu_depthwise_kernel.h"
+#include "ops/conv/gpu_epilogue.h"
+#include "ops/relayout/problem.h"
+
+namespace stridon {
+namespace {
+
+constexpr int threads = 128;
+constexpr int weight_registers = 56;
+
+/// Copies the filter to the workspace with its output channels innermost.
+void pack_filter(Recipe& recipe, ConvProblem& problem, const DeviceInfo& device) {
+  const Layout packed = dense_layout(problem.w.dtype, problem.w.shape, {1, 2, 3, 4, 0});
+  const Slot slot = recipe.reserve(packed.bytes().size());
+  recipe.append(relayout_recipe(problem.w, packed, device), {problem.slots[1]}, {slot});
+  problem.w = packed;
+  problem.slots[1] = slot;
+}
+
+Recipe tiled(ConvProblem problem, TileSize size, const DeviceInfo& device) {
+  const auto height = static_cast<int>(problem.axes[1].window);
+  const bool whole = height * problem.axes[2].window * size.channels <= weight_registers;
+  Recipe recipe{
+      fmt::format("{} x {} x {} channels a thread", size.rows, size.columns, size.channels)};
+  if (size.channels > vector_width(problem.w, 0)) pack_filter(recipe, problem, device);
+  const kernel::DepthwiseTile config{
+      epilogue_of(problem, size),
+      window_tile(problem.x, problem.y, problem.axes, size, whole ? height : 1)};
+  const Kernel kernel{"ops/conv/gpu_depthwise_kernel.h", "conv_depthwise",
+                      template_arguments(problem.x.dtype, config, conv_index_type(problem)),
+                      threads, 3};
+  const kernel::ConvArgs args = conv_args(problem, size);
+  recipe.launch(kernel, {divide_up<std::int64_t>(args.order.count, threads)}, args, problem.slots);
+  return recipe;
+}
+
+}  // namespace
+
+Proposal gpu_depthwise(const ConvProblem& problem, const DeviceInfo& device) {
+  if (problem.group_inputs() != 1)
+    return refuse("a group has {} input channels", problem.group_inputs());
+  for (int axis = 1; axis < 3; ++axis) {
+    const WindowAxis& a = problem.axes[axis];
+    if (a.stride > 4 || (a.window - 1) * a.dilation >= 64)
+      return refuse("the filter or the stride is too large to unroll");
+  }
+  if (problem.axes[0].window > 1 << 16) return refuse("the filter is too deep");
+
+  const Layout& y = problem.y;
+  const std::int64_t width = problem.axes[2].window;
+  std::vector<TileSize> sizes;
+  const auto offer = [&](int channels, int rows, int columns) {
+    while (channels > 1 && width * channels > weight_registers) channels /= 2;
+    if (problem.axes[1].window * width * channels > weight_registers) rows = 1;
+    const bool vectors = channels == 1 && vector_width(problem.x, 4) > 1;
+    const TileSize size{channels, even_tile(y.shape[3], rows),
+                        vectors ? columns : even_tile(y.shape[4], columns)};
+    if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+  };
+  if (is_channels_last(y)) {
+    const int most = problem.group_outputs() == 1
+                         ? shared_vector_width({&problem.x, &y, &problem.residual}, 1)
+                         : 1;
+    offer(std::min(most, 4), 2, 4);
+    offer(std::min(most, 4), 4, 4);
+    offer(std::min(most, 4), 2, 7);
+    offer(std::min(most, 2), 4, 7);
+    offer(std::min(most, 2), 4, 4);
+    offer(std::min(most, 8), 2, 4);
+  } else {
+    offer(1, 4, 8);
+    offer(1, 7, 8);
+    offer(1, 2, 8);
+    offer(1, 4, 4);
+    offer(1, 8, 4);
+  }
+  Proposal proposal;
+  for (const TileSize size : sizes) proposal.recipes.push_back(tiled(problem, size, device));
+  return proposal;
+}
+
+}  // namespace stridon

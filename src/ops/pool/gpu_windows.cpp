@@ -1,0 +1,67 @@
+#include "ops/pool/gpu_windows.h"
+
+#include "core/layouts.h"
+#include "plan/choice.h"
+
+namespace stridon {
+
+kernel::PoolKind kind_of(const PoolProblem& problem) {
+  using kernel::Reduction;
+  const Reduction max = problem.indices.present() ? Reduction::argmax : Reduction::max;
+  return {problem.mode == PoolMode::average ? Reduction::sum : max,
+          element_bytes(problem.indices.dtype), problem.adaptive};
+}
+
+kernel::PoolArgs pool_args(const PoolProblem& problem, const Layout& x,
+                           const kernel::VolumeOrder& order) {
+  kernel::PoolArgs args{};
+  args.x = volume_of(x);
+  args.y = volume_of(problem.y);
+  args.indices = volume_of(problem.indices);
+  args.order = order;
+  args.flat = problem.index_kind == PoolIndices::flat;
+  args.count_padding = problem.count_padding;
+  std::int64_t step = 1;
+  for (int axis = 2; axis >= 0; --axis) {
+    const WindowAxis& a = args.axes[axis] = problem.axes[axis];
+    args.strides[axis] = kernel::Divisor::of(a.stride);
+    args.tap_steps[axis] = args.flat ? step * a.dilation : step;
+    step *= args.flat ? a.input : a.window;
+  }
+  return args;
+}
+
+DType pool_index_type(const PoolProblem& problem, const Layout& x) {
+  double padded_plane = 1;
+  bool products_fit = true;
+  for (const WindowAxis& a : problem.axes) {
+    padded_plane *= static_cast<double>(a.before + a.input + a.after + a.stride + a.dilation - 2);
+    products_fit = products_fit && (!problem.adaptive || (a.input + 1) * (a.output + 1) < 1 << 30);
+  }
+  return index_type(products_fit && padded_plane < 0x1p30 &&
+                    tiles_fit_32_bits({&x, &problem.y, &problem.indices}, problem.axes));
+}
+
+Recipe backward_recipe(
+    const PoolBackwardProblem& problem, const DeviceInfo& device,
+    const std::function<void(Recipe&, const PoolProblem&, std::vector<Slot>)>& gather) {
+  Recipe recipe;
+  PoolProblem forward = problem.forward;
+  Slot indices = Slot::input(2);
+  if (forward.x.present()) {
+    forward.index_kind = forward.adaptive ? PoolIndices::flat : PoolIndices::window;
+    const std::int64_t plane =
+        forward.axes[0].input * forward.axes[1].input * forward.axes[2].input;
+    const DType flat_dtype = plane <= std::int64_t{1} << 31 ? DType::int32 : DType::int64;
+    forward.indices = problem.dx.dense_like(
+        forward.adaptive ? flat_dtype : window_index_dtype(forward.axes), forward.y.shape);
+    indices = recipe.reserve(forward.indices.bytes().size());
+    PoolProblem search = forward;
+    search.y = forward.x.dense_like(forward.x.dtype, forward.y.shape);
+    recipe.append(choose(offers(search, device), device).recipe, {Slot::input(1)}, {{}, indices});
+  }
+  gather(recipe, forward, {Slot::input(0), indices, Slot::output(0)});
+  return recipe;
+}
+
+}  // namespace stridon

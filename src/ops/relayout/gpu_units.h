@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "ops/relayout/problem.h"
+
+namespace stridon {
+
+/// A relayout's joint walk over units: the widest aligned pieces, up to 16 bytes, that both tensors
+/// hold in the same order.
+struct UnitCopy {
+  explicit UnitCopy(const RelayoutProblem& problem);
+
+  /// If not empty, why the problem has no such walk. The other members then mean nothing.
+  std::string obstacle;
+  int unit_bits = 0;
+  JointAxes<2> axes;
+  std::vector<Slot> slots;  ///< Where the walk starts, in {src, dst}.
+  bool fits_32_bits = false;
+
+  /// The most units, up to 16 bytes, that `operand` can move as aligned vectors along an axis on
+  /// which its stride is 1 or -1.
+  int vector_units(int operand, std::size_t axis) const;
+
+  /// The axes on which the source moves, from its smallest stride to its largest.
+  std::vector<std::size_t> source_order() const;
+
+ private:
+  std::array<std::int64_t, 2>
+      start_bits_{};  // From an address that is a multiple of aligned_bits_.
+  std::array<int, 2> aligned_bits_{};
+};
+
+}  // namespace stridon
