@@ -56,7 +56,7 @@ struct Pattern {
       const bool src_first =
           !wanted[dst_side] || (wanted[src_side] && extent(src_side) < extent(dst_side));
       const Side side = src_first ? src_side : dst_side;
-      if (!take(*wanted[side], 16 / std::gcd(runs[side], block_bytes))) return false;
+      if (!take(*wanted[side], cache_line / std::gcd(runs[side], block_bytes))) return false;
     }
   }
 
@@ -141,8 +141,8 @@ struct Shuffler {
 /// One offset in each line that a group of repeats will touch a little later.
 template <class Accesses>
 std::vector<int64_t> lines_ahead(const Accesses& accesses, const JointAxes<3>& repeats, Side side) {
-  // Along the innermost axis that goes that far.
-  const int64_t distance = 2048;
+  // Along the innermost axis that goes far enough to hide the memory's latency.
+  constexpr int64_t distance = 8192;
   int64_t ahead = 0;
   for (const auto& [extent, strides] : repeats) {
     const int64_t stride = std::abs(strides[side]);
@@ -156,10 +156,7 @@ std::vector<int64_t> lines_ahead(const Accesses& accesses, const JointAxes<3>& r
       offsets.push_back(ahead + repeat * repeats.back().strides[side] + access.offset);
     }
   }
-  std::ranges::sort(offsets);
-  const auto in_line = [](int64_t first, int64_t later) { return later < first + cache_line; };
-  offsets.erase(std::unique(offsets.begin(), offsets.end(), in_line), offsets.end());
-  return offsets;
+  return one_in_each_line(std::move(offsets));
 }
 
 Shuffler make_shuffler(const Pattern& pattern) {

@@ -1,6 +1,7 @@
 #include "ops/relayout/cpu_tiling.h"
 
 #include <cmath>
+#include <utility>
 
 #include "core/layouts.h"
 #include "kernel/basics.h"
@@ -83,6 +84,15 @@ std::vector<std::int64_t> list_offsets(const JointAxes<2>& axes, Side side) {
   for_each_position(merge_axes(axes), 0, count_positions(axes),
                     [&](const auto& at) { offsets.push_back(at[side]); });
   return offsets;
+}
+
+std::vector<std::int64_t> one_in_each_line(std::vector<std::int64_t> offsets) {
+  std::ranges::sort(offsets);
+  std::vector<std::int64_t> kept;
+  for (const std::int64_t offset : offsets) {
+    if (kept.empty() || offset >= kept.back() + cache_line) kept.push_back(offset);
+  }
+  return kept;
 }
 
 Tiling make_tiling(JointAxes<2> axes, const TileGoal& goal) {

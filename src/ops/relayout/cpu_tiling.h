@@ -102,6 +102,9 @@ void copy_in_parallel(Recipe& recipe, const std::vector<Slot>& origins, std::int
   });
 }
 
+/// Enough of the offsets to prefetch them all.
+std::vector<std::int64_t> one_in_each_line(std::vector<std::int64_t> offsets);
+
 /// The offsets on one side at each position of a walk.
 std::vector<std::int64_t> list_offsets(const JointAxes<2>& axes, Side side);
 

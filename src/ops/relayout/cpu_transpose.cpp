@@ -21,35 +21,52 @@ constexpr int64_t tile_bytes = 32 << 10;
 // A destination this large would not stay in the cache, so its old contents are not fetched.
 constexpr int64_t least_streamed_bytes = 8 << 20;
 
+// With shorter runs, too many lines are only partly covered.
+constexpr int64_t least_streamed_run = 128;
+
+/// How a tile gets to the destination.
+enum class Route : std::uint8_t { direct, copied, streamed };
+
+Route choose_route(const Tiling& tiling, int64_t unit, int64_t total_bytes) {
+  const TileEdge& columns = tiling.edges[src_side];
+  const int64_t run = tiling.edges[dst_side].units * unit;
+  if (total_bytes >= least_streamed_bytes && run >= least_streamed_run) return Route::streamed;
+  if (!columns.strides) return Route::copied;
+  const int64_t pitch = std::abs((*columns.strides)[dst_side]);
+  return pitch <= 2 * run ? Route::direct : Route::copied;
+}
+
 struct Transposer {
   Tiling tiling;
   int64_t unit;
-  bool streams;
+  Route route;
 
   void operator()(const uint8_t* src, uint8_t* dst, int64_t first, int64_t last) const {
-    const TileEdge& columns = tiling.edges[src_side];
-    const TileEdge& rows = tiling.edges[dst_side];
-    const bool direct = !streams && columns.strides &&
-                        std::abs((*columns.strides)[dst_side]) * columns.units <= 2 * tile_bytes;
-    alignas(cache_line) std::array<uint8_t, tile_bytes> buffer;
     for_each_tile(tiling, first, last, [&](const Tile& tile) {
-      const ScatteredRows from{src + tile.start[src_side],
-                               std::span(rows.offsets[src_side]).first(tile.units[dst_side]),
+      const auto rows = std::span(tiling.edges[dst_side].offsets[src_side]);
+      const ScatteredRows from{src + tile.start[src_side], rows.first(tile.units[dst_side]),
                                tile.units[src_side], unit, tile.ahead[src_side]};
       uint8_t* const to = dst + tile.start[dst_side];
-      if (direct) return transpose(from, to, (*columns.strides)[dst_side]);
-      const int64_t run = tile.units[dst_side] * unit;
-      const auto runs = std::span(columns.offsets[dst_side]).first(from.columns);
-      for (const int64_t offset : runs) {
-        // A line that a run only partly covers cannot be streamed.
-        if (reinterpret_cast<std::intptr_t>(to + offset + run) % cache_line != 0)
-          prefetch(to, offset + run);
-      }
-      transpose(from, buffer.data(), run);
-      if (streams) return stream_rows(buffer.data(), run, run, to, runs);
-      for (int64_t i = 0; i < from.columns; ++i) std::memcpy(to + runs[i], &buffer[i * run], run);
+      if (route != Route::direct) return move_through_buffer(from, to);
+      transpose(from, to, (*tiling.edges[src_side].strides)[dst_side]);
     });
-    if (streams) finish_streaming();
+    if (route == Route::streamed) finish_streaming();
+  }
+
+  void move_through_buffer(const ScatteredRows& from, uint8_t* to) const {
+    const int64_t run = std::ssize(from.offsets) * unit;
+    const auto runs = std::span(tiling.edges[src_side].offsets[dst_side]).first(from.columns);
+    // An odd number of lines spreads the runs over the cache's sets.
+    const int64_t pitch = run % (4 * cache_line) == 0 ? run + cache_line : run;
+    alignas(cache_line) std::array<uint8_t, tile_bytes + tile_bytes / 4> buffer;
+    for (const int64_t offset : runs) {
+      // The line where a run ends may be one that cannot be streamed.
+      const int64_t end = offset + run;
+      if (reinterpret_cast<std::intptr_t>(to + end) % cache_line != 0) prefetch(to, end);
+    }
+    transpose(from, buffer.data(), pitch);
+    if (route == Route::streamed) return stream_rows(buffer.data(), pitch, run, to, runs);
+    for (int64_t i = 0; i < from.columns; ++i) std::memcpy(to + runs[i], &buffer[i * pitch], run);
   }
 };
 
@@ -69,11 +86,11 @@ Proposal cpu_transpose(const RelayoutProblem& problem, const DeviceInfo& /*devic
   if (std::min(src_run, dst_run) < block_bytes) {
     return refuse("needs runs of {} bytes on both sides, along different axes", block_bytes);
   }
-  const bool streams = count_positions(walk->axes) * unit >= least_streamed_bytes;
+  const Route route = choose_route(tiling, unit, count_positions(walk->axes) * unit);
   Recipe recipe{fmt::format("tiles of {} by {} bytes", src_run, dst_run)};
   copy_in_parallel(recipe, walk->origins, count_positions(tiling.tiles),
                    2 * byte_cost * static_cast<double>(tiling.area() * unit),
-                   Transposer{tiling, unit, streams});
+                   Transposer{tiling, unit, route});
   return {{recipe}};
 }
 

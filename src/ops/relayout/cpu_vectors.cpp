@@ -80,18 +80,17 @@ bool transpose_with_vectors(const ScatteredRows& src, uint8_t* dst, int64_t pitc
   const int64_t columns = src.columns;
   const int64_t ahead = src.ahead;
   if (rows < height || columns < width) return false;
-  for (int64_t next_row = 0; next_row < rows; next_row += height) {
-    const int64_t row = std::min(next_row, rows - height);
-    const int64_t* const offsets = &src.offsets[row];
-    const uint8_t* const base = src.base;
-    for (int64_t next_column = 0; next_column < columns; next_column += width) {
-      const int64_t column = std::min(next_column, columns - width);
-      if (ahead != 0 && next_column * unit % cache_line == 0) {
-        for (int64_t i = 0; i < height; ++i)
-          prefetch(base, offsets[i] + next_column * unit + ahead);
+  const uint8_t* const base = src.base;
+  const int64_t* const offsets = src.offsets.data();
+  for (int64_t top = 0; top < rows; top += height) {
+    const int64_t row = std::min(top, rows - height);
+    for (int64_t left = 0; left < columns; left += width) {
+      const int64_t column = std::min(left, columns - width);
+      if (ahead != 0 && left * unit % cache_line == 0) {
+        for (int64_t i = 0; i < height; ++i) prefetch(base, offsets[row + i] + left * unit + ahead);
       }
-      transpose_squares<Bytes, T>(base + column * unit, offsets, dst + column * pitch + row * unit,
-                                  pitch);
+      transpose_squares<Bytes, T>(base + column * unit, offsets + row,
+                                  dst + column * pitch + row * unit, pitch);
     }
   }
   return true;
@@ -172,11 +171,14 @@ void transpose_units(const ScatteredRows& src, uint8_t* dst, int64_t pitch) {
   if (widest_bytes != block_bytes && transpose_with_vectors<block_bytes, T>(src, dst, pitch))
     return;
 #endif
-  for (const int64_t offset : src.offsets) {
-    for (int64_t column = 0; column < src.columns; ++column) {
-      std::memcpy(dst + column * pitch, src.base + offset + column * sizeof(T), sizeof(T));
+  const uint8_t* from = src.base;
+  const int64_t* const offsets = src.offsets.data();
+  const int64_t rows = std::ssize(src.offsets);
+  for (int64_t column = src.columns; column != 0; --column, from += sizeof(T), dst += pitch) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memcpy(dst + row * sizeof(T), from + offsets[row], sizeof(T));
     }
-    dst += sizeof(T);
   }
 }
 
@@ -228,7 +230,8 @@ void transpose(const EvenRows& src, std::uint8_t* dst, std::int64_t pitch) {
   for (std::int64_t row = 0; row < batch; ++row) offsets[row] = row * src.pitch;
   for (std::int64_t row = 0; row < src.rows; row += batch) {
     const auto rows = std::span(offsets).first(std::min(batch, src.rows - row));
-    transpose(ScatteredRows{src.base + row * src.pitch, rows, src.columns, src.unit},
+    const std::int64_t ahead = row + batch < src.rows ? batch * src.pitch : 0;
+    transpose(ScatteredRows{src.base + row * src.pitch, rows, src.columns, src.unit, ahead},
               dst + row * src.unit, pitch);
   }
 }

@@ -15,7 +15,7 @@ inline constexpr int block_bytes = 16;
 inline constexpr std::int64_t cache_line = 64;
 
 /// Asks for the line at `base + offset` in the second-level cache. It need not be in any tensor.
-inline void prefetch(const std::uint8_t* base, std::int64_t offset) {
+[[gnu::always_inline]] inline void prefetch(const std::uint8_t* base, std::int64_t offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + offset), 0, 2);
 }

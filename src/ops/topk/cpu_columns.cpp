@@ -14,13 +14,18 @@ namespace stridon {
 namespace topk_cpu {
 namespace {
 
-constexpr int64_t most_k = 16;
+constexpr int64_t most_k = 32;
 constexpr int64_t least_rows = 8;
-// For rows that do not lie side by side. With more, cpu_rows is quicker.
-constexpr int64_t most_insertions = 512;
+// Insertion costs k steps for each element. It beats cpu_rows on short rows, whose fixed costs it
+// shares among the lanes, and for the smallest k on rows that cpu_rows would have to transpose.
+constexpr int64_t longest_short_row = 256;
+constexpr int64_t most_insertions = 3072;
+constexpr int64_t most_k_for_long_rows = 8;
 // The entries that a strip of rows keeps. They and its keys fit the first-level cache.
 constexpr int64_t strip_entries = 3072;
-constexpr int64_t transposed_bytes = 16 << 10;
+constexpr int64_t transposed_bytes = 64 << 10;
+// An odd number of vectors spreads a transposed strip over the cache's sets.
+constexpr int64_t transposed_width = 7 * block_groups;
 
 template <class K>
 class ColumnRunner {
@@ -34,7 +39,7 @@ class ColumnRunner {
         transposes_(strides_[x] != 1 && problem.steps[x] == 1 &&
                     row_bytes_ * block_groups <= transposed_bytes) {
     width_ = std::min(strip_entries / problem.k, most_width);
-    if (transposes_) width_ = std::min(width_, transposed_bytes / row_bytes_);
+    if (transposes_) width_ = std::min({width_, transposed_width, transposed_bytes / row_bytes_});
     width_ -= width_ % block_groups;
   }
 
@@ -81,9 +86,8 @@ class ColumnRunner {
   void write(const Offsets& corner, int64_t rows) {
     const int64_t k = problem_.k;
     for (int64_t slot = problem_.mode == TopKMode::kth ? k - 1 : 0; slot < k; ++slot) {
-      Entries<K> results = best() + slot * width_;
-      if (transposes_) results.keys = nullptr;
-      operands_.write({operands_.slots(corner, slot, 1).start, strides_, rows}, results);
+      operands_.write({operands_.slots(corner, slot, 1).start, strides_, rows, transposes_},
+                      best() + slot * width_);
     }
     for (int64_t row = 0; problem_.has(lengths) && row < rows; ++row) {
       operands_.pad(advanced(corner, strides_, row), lengths_[row]);
@@ -127,8 +131,10 @@ Proposal cpu_columns(const TopKProblem& problem, const DeviceInfo& /*device*/) {
   });
   const auto& neighbours = problem.rows.back();
   if (neighbours.extent < least_rows) return {{recipe}, "too few rows lie evenly to fill a vector"};
-  if (neighbours.strides[x] != 1 && problem.n * problem.k > most_insertions) {
-    return {{recipe}, "the rows are long and do not lie side by side"};
+  const bool short_rows =
+      problem.n <= longest_short_row && problem.n * problem.k <= most_insertions;
+  if (!short_rows && (neighbours.strides[x] != 1 || problem.k > most_k_for_long_rows)) {
+    return {{recipe}, "the rows are too long for this k"};
   }
   return {{recipe}};
 }

@@ -24,7 +24,7 @@ struct Sampling {
   explicit Sampling(int64_t length, int64_t k) {
     const double root = std::cbrt(static_cast<double>(length));
     const double share = static_cast<double>(k) / static_cast<double>(length);
-    samples = static_cast<int64_t>(root * root / 3);
+    samples = length / static_cast<int64_t>(3 * root);
     margin = 3 + static_cast<int64_t>(
                      3.5 * std::sqrt(static_cast<double>(samples) * share * (1 - share)));
     capacity = std::min(4 * margin * (length / samples), length - 1);
@@ -135,7 +135,8 @@ template <class K>
 int64_t locate(const Worker<K>& worker, const Row<K>& row, Cutoff<K> cutoff) {
   int64_t first = 0;
   // Ever shorter stretches are counted and skipped.
-  for (int64_t stretch = row.length; stretch > 1;) {
+  int64_t stretch = row.length;
+  while (stretch > tile_keys) {
     stretch = divide_up<int64_t>(stretch, 8);
     for (;; first += stretch) {
       Row<K> part = row;
@@ -146,7 +147,14 @@ int64_t locate(const Worker<K>& worker, const Row<K>& row, Cutoff<K> cutoff) {
       cutoff.ties -= tally.from_high - tally.above;
     }
   }
-  return first;
+  Tile<K> keys;
+  Tile<K> positions;
+  const int64_t count = std::min(stretch, row.length - first);
+  row.read(first, count, keys.data());
+  int64_t kept = worker.loops.keep(keys.data(), nullptr, first, count, cutoff,
+                                   {keys.data(), positions.data()});
+  while (keys[kept - 1] != cutoff.key) --kept;
+  return positions[kept - 1];
 }
 
 }  // namespace stridon::topk_cpu

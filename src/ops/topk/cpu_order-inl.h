@@ -13,6 +13,7 @@
 #include <bit>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "ops/topk/cpu_scan-inl.h"
 

@@ -37,7 +37,7 @@ void write_values(const TopKProblem& problem, Addresses at, const ResultLine lin
   const auto read = [&, step = problem.steps[x]](int64_t i) {
     return from[i * line.strides[x] + results.positions[i] * step];
   };
-  if (results.keys == nullptr) {
+  if (kernel::is_float<T> && line.cached) {
     for (int64_t i = 0; i < line.count; ++i) to[i * line.strides[values]] = read(i);
     return;
   }

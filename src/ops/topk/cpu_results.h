@@ -29,6 +29,7 @@ struct ResultLine {
   Offsets start;    ///< For x and the labels, where the first result's row starts.
   Offsets strides;  ///< From one result to the next.
   int64_t count;
+  bool cached = false;  ///< Whether their elements of x are likely to be in the cache.
 };
 
 /// The operands of one run. A row is known by its offsets.
@@ -47,8 +48,7 @@ class Operands {
     return {advanced(row, strides, first), strides, count};
   }
 
-  /// Values are rebuilt from the keys. With null keys they are all read from x, which is quicker if
-  /// it is in the cache.
+  /// Values are rebuilt from the keys, or read from x where that is needed or quicker.
   template <class K>
   void write(const ResultLine& line, Entries<K> results) const;
 

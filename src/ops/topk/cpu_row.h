@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <memory_resource>
+#include <utility>
 
 #include "device/cpu/threads.h"
 #include "ops/topk/cpu_loops.h"

@@ -1,11 +1,12 @@
 // For any problem, one row at a time. The k-th value is a cutoff (cpu_cutoff.h). For the k best, a
 // sieve collects them, perhaps with a few more (cpu_sieve.h), and that list is sorted (cpu_sort.h)
-// or trimmed; unsorted results are in order of position. Threads take whole rows if there are
-// enough, and otherwise share each step of a row. Strided rows that lie side by side are first
-// transposed, a panel at a time.
+// or trimmed; unsorted results are in order of position. Long sorts of 8- or 16-bit elements count
+// instead (cpu_counting.h). Threads take whole rows if there are enough, and otherwise share each
+// step of a row. Strided rows that lie side by side are first transposed, a panel at a time.
 
 #include "ops/relayout/cpu_vectors.h"
 #include "ops/relayout/cpu_walk.h"
+#include "ops/topk/cpu_counting.h"
 #include "ops/topk/cpu_results.h"
 #include "ops/topk/cpu_sieve.h"
 #include "ops/topk/cpu_sort.h"
@@ -39,6 +40,10 @@ template <class K>
 int64_t scratch_keys(const TopKProblem& problem, const Grouping& grouping) {
   const int64_t k = problem.k;
   if (problem.mode == TopKMode::kth) return cutoff_scratch(problem.n, k);
+  const int64_t element_bytes = bits(problem.dtype()) / 8;
+  if (problem.mode == TopKMode::sorted && counting_pays(problem.n, k, element_bytes)) {
+    return counting_scratch(problem.n, element_bytes);
+  }
   const bool grouped = grouping.blocks != 0;
   const int64_t listed = grouped ? grouping.most_collected(k) : k;
   int64_t keys = grouping.groups() + 8 * slack;
@@ -138,13 +143,19 @@ class RowRunner {
     const bool cached =
         problem_.steps[x] == 1 && (!sorted || row.length * row.element_bytes <= cached_row_bytes);
     const auto write = [&](Entries<K> results, int64_t count, int64_t slot) {
-      operands_.write<K>(operands_.slots(start, slot, count),
-                         {cached ? nullptr : results.keys, results.positions});
+      ResultLine line = operands_.slots(start, slot, count);
+      line.cached = cached;
+      operands_.write(line, results);
     };
+    if constexpr (sizeof(K) == 4) {
+      if (sorted && counting_pays(row.length, k, row.element_bytes))
+        return counting_sort(worker, row, k, write);
+    }
     const Grouping grouping =
         row.length == problem_.n ? plan_.grouping : grouping_for<K>(problem_, row.length);
-    // A partial sort of a short row does the selecting too.
-    const int64_t passing = sorted && grouping.blocks == 0 && row.length <= 256 ? row.length : k;
+
+    // Selecting from so few would cost as much as sorting them all.
+    const int64_t passing = sorted && grouping.blocks == 0 && row.length <= 64 ? row.length : k;
     const Sieve<K> sieve(worker, row, passing, grouping);
     if (!sorted && grouping.blocks == 0) {
       sieve.collect(write);

@@ -44,7 +44,7 @@ inline constexpr auto compress_table = [] {
 /// The chosen lanes together, and anything in the rest of the vector.
 template <class K, class Mask>
 HWY_INLINE Vec<K> compress(Vec<K> values, Mask chosen) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if !HWY_HAVE_SCALABLE && HWY_TARGET != HWY_SCALAR
   // With GCC, Highway 1.0.3 would copy its own table to the stack on every call.
   constexpr Tag<K> d;
   if constexpr (hn::MaxLanes(d) <= 8) {
