@@ -258,7 +258,12 @@ i64 tile_words(const Extents& extents) {
 }
 
 i64 channels_to_stream(const Layout& layout, i64 channels) {
-  return is_channels_last(layout) ? even_part(channels, 1024, max_lanes) : max_lanes;
+  constexpr i64 most = 1024;
+  const i64 small_tile_words = 8 << 10;
+  const i64 plane = std::max<i64>(layout.shape[2] * layout.shape[3] * layout.shape[4], 1);
+  const i64 planes = std::clamp<i64>(small_tile_words / plane, max_lanes, most);
+  return even_part(channels, is_channels_last(layout) ? most : planes / max_lanes * max_lanes,
+                   max_lanes);
 }
 
 i64 offset_of(const Layout& layout, const Box& box) {

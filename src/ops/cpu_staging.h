@@ -29,7 +29,7 @@ struct Tile {
 i64 tile_words(const Extents& extents);
 
 /// How many of `channels` a tile of such a tensor should hold at most. Channels-last pixels are
-/// best read whole, and channels-first planes few at a time.
+/// best read whole, and channels-first planes few at a time unless they are small.
 i64 channels_to_stream(const Layout& layout, i64 channels);
 
 i64 offset_of(const Layout& layout, const Box& box);

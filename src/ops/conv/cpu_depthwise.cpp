@@ -18,11 +18,11 @@ namespace stridon {
 namespace tiles {
 namespace {
 
-constexpr i64 usual_staged_words = 64 << 10;
+constexpr i64 usual_staged_words = 96 << 10;
 constexpr i64 max_window_words = 512 << 10;
 constexpr i64 max_group_inputs = 8;
-// Up to here, a float32 row is read too few times for staging to pay.
-constexpr i64 max_taps_in_place = 9;
+// The first-level cache holds a vector of this many words and all that it meets.
+constexpr i64 small_vector_words = 4 << 10;
 
 /// The inputs that some outputs read, without the padding.
 Range reach(const WindowAxis& a, Range outputs) {
@@ -44,6 +44,13 @@ Extents reach(const ConvProblem& problem, Extents tile) {
 
 bool spreads(const ConvProblem& problem) {
   return problem.group_inputs() > 1 || problem.group_outputs() > 1;
+}
+
+/// Staging pays if each row is read many times, or if its pixels crowd into few of the cache's
+/// sets.
+bool reads_in_place(const ConvProblem& problem) {
+  const bool crowded = problem.x.strides[4] % 256 == 0;
+  return crowded ? problem.taps() <= 9 : problem.axes[1].window <= 5 && problem.axes[2].window <= 5;
 }
 
 i64 staged_words(const ConvProblem& problem, const Extents& tile) {
@@ -109,8 +116,8 @@ class Worker {
     }
     const i64 w_vector_pitch = filter_words(problem_, lanes_);
     const i64 vectors = divide_up(box[1].count, lanes_);
-    // A staged vector's rows stay in the first-level cache if it is taken alone.
-    const i64 together = x.pitches[1] == lanes_ ? vectors : 1;
+    // A large staged vector's rows stay in the first-level cache only if it is taken alone.
+    const i64 together = x.pitches[1] <= small_vector_words ? vectors : 1;
     for (i64 vector = 0; vector < vectors; vector += together) {
       const i64 channel = box[1].first + vector * lanes_;
       for (i64 d = 0; d < box[2].count; ++d) {
@@ -151,7 +158,7 @@ class Worker {
     if (pixels_in(extents) == 0) return tile;
     if (spreads(problem_)) {
       stage_and_spread(source, tile);
-    } else if (problem_.taps() <= max_taps_in_place && is_tile_already(problem_.x, source[1])) {
+    } else if (reads_in_place(problem_) && is_tile_already(problem_.x, source[1])) {
       return tile_in_place(problem_.x, at_.x, source);
     } else {
       stage(problem_.x, at_.x, source, tile);

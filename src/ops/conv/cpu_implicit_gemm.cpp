@@ -23,7 +23,6 @@ namespace {
 // A panel, a patch and a tile of sums fit in the second-level cache together.
 constexpr i64 max_chunk_terms = 576;
 constexpr double max_patch_words = 48 << 10;
-constexpr i64 max_sum_words = 64 << 10;
 constexpr i64 max_task_channels = 256;
 
 /// The filter's input-channel and spatial axes, as a panel's terms run through them.
@@ -55,7 +54,10 @@ struct Blocking {
 
 Blocking choose_blocking(const ConvProblem& problem) {
   const i64 inputs = std::max<i64>(problem.group_inputs(), 1);
-  const i64 fitting = std::max<i64>(max_chunk_terms / problem.taps(), 1);
+  // Thin slices of channels-last pixels are slow to stage, so those chunks may be longer.
+  const i64 thickest = is_channels_last(problem.x) ? 4 * max_chunk_terms / problem.taps() : 1;
+  const i64 fitting =
+      std::max(max_chunk_terms / problem.taps(), std::clamp<i64>(thickest, 1, max_lanes));
   // Whole vectors of channels stage fastest.
   const i64 unit = fitting >= max_lanes ? max_lanes : 1;
   const i64 chunk = std::min(inputs, even_part(inputs, fitting / unit * unit, unit));
@@ -63,19 +65,7 @@ Blocking choose_blocking(const ConvProblem& problem) {
   Extents tile = extents_of(problem.y.shape);
   tile[1] = std::min(round_up<i64>(problem.group_outputs(), max_lanes),
                      even_part(problem.group_outputs(), max_task_channels, max_panel_channels));
-  const auto patch_words = [&](Extents t) {
-    t[1] = chunk;
-    return Patch::estimate_words(problem, t);
-  };
-  tile = shrink_tile(
-      tile, tile[1],
-      [&](const Extents& t) {
-        return pixels_in(t) <= max_sum_words / t[1] && patch_words(t) <= max_patch_words;
-      },
-      [&](Extents t) {
-        t[4] += 32;  // Starting a row costs about as much as this many pixels.
-        return patch_words(t);
-      });
+  tile = Patch::fit_tile(problem, tile, chunk, max_patch_words);
   return {problem, TermOrder(problem.w), chunk, tile};
 }
 
@@ -132,7 +122,7 @@ class Worker {
       : blocking_(blocking),
         problem_(blocking.problem),
         at_(at),
-        patch_(problem_, blocking.patch_tile()),
+        patch_(problem_, blocking.patch_tile(), Patch::Channels::as_in_x),
         scratch_{patch_.words(), tile_words(blocking.tile),
                  problem_.residual.present() ? tile_words(blocking.tile) : 0, blocking.tile[1],
                  at.packed != nullptr ? 0
@@ -144,7 +134,6 @@ class Worker {
     const Range outputs = box[1];
     box[1].first += group * problem_.group_outputs();
     const Tile sums = tile_for_results(problem_.y, at_.y, box, scratch_.buffer(sums_buffer));
-    list_pixels(extents_of(box), sums);
     stage_bias(problem_, at_, box[1], scratch_.buffer(bias_buffer));
     // With no input channels, one empty chunk still leaves the bias in the sums.
     i64 first = 0;
@@ -173,31 +162,12 @@ class Worker {
         pack_panel(blocking_, at_.w, {box[1].first + done, count}, inputs, panel);
       }
       multiply({.x = scratch_.buffer(patch_buffer),
-                .pixels = pixels_,
+                .pixels = patch_.pixels(extents_of(box), sums),
                 .terms = terms_,
                 .panel = panel,
                 .vectors = static_cast<int>(divide_up<i64>(count, vector_lanes())),
                 .bias = inputs.first == 0 ? scratch_.buffer(bias_buffer) + done : nullptr,
                 .sums = sums.floats() + done});
-    }
-  }
-
-  void list_pixels(const Extents& extents, const Tile& sums) {
-    if (extents == listed_extents_) return;
-    listed_extents_ = extents;
-    pixels_.clear();
-    pixels_.reserve(pixels_in(extents));
-    for (i64 n = 0; n < extents[0]; ++n) {
-      for (i64 d = 0; d < extents[2]; ++d) {
-        for (i64 h = 0; h < extents[3]; ++h) {
-          for (i64 w = 0; w < extents[4]; ++w) {
-            const auto offset = [&](const Extents& p) {
-              return n * p[0] + d * p[2] + h * p[3] + w * p[4];
-            };
-            pixels_.push_back({offset(patch_.output_pitches()), offset(sums.pitches)});
-          }
-        }
-      }
     }
   }
 
@@ -225,8 +195,6 @@ class Worker {
   const ConvOperands& at_;
   Patch patch_;
   Scratch scratch_;
-  Extents listed_extents_{};
-  std::vector<PixelOffsets> pixels_;
   std::vector<i64> terms_;
 };
 

@@ -38,9 +38,11 @@ Segment without_padding(const Segment& s, i64 extent) {
 
 }  // namespace
 
-Patch::Patch(const ConvProblem& problem, const Extents& tile)
-    : channels_last_(is_channels_last(problem.x)) {
+Patch::Patch(const ConvProblem& problem, const Extents& tile, Channels channels)
+    : in_vectors_(channels == Channels::in_vectors),
+      channels_last_(in_vectors_ || is_channels_last(problem.x)) {
   Extents extents = tile;
+  if (in_vectors_) extents[1] = round_up<i64>(tile[1], vector_lanes());
   for (int axis = 2; axis < 5; ++axis) {
     by_tap_[axis] = is_staged_by_tap(problem.axes[axis - 2], tile[axis], axis == 4);
     extents[axis] = staged_extent(problem.axes[axis - 2], tile[axis], axis == 4);
@@ -67,6 +69,39 @@ double Patch::estimate_words(const ConvProblem& problem, const Extents& tile) {
   return words;
 }
 
+Extents Patch::fit_tile(const ConvProblem& problem, const Extents& tile, i64 inputs,
+                        double max_words) {
+  constexpr double max_sum_words = 64 << 10;
+  constexpr i64 row_start = 32;  // Costs about as much as this many pixels.
+  const auto words = [&](const Extents& t, i64 wider) {
+    return estimate_words(problem, {t[0], inputs, t[2], t[3], t[4] + wider});
+  };
+  return shrink_tile(
+      tile, tile[1],
+      [&](const Extents& t) { return volume(t) <= max_sum_words && words(t, 0) <= max_words; },
+      [&](const Extents& t) { return words(t, row_start); });
+}
+
+std::span<const PixelOffsets> Patch::pixels(const Extents& extents, const Tile& sums) {
+  if (extents == listed_extents_) return pixels_;
+  listed_extents_ = extents;
+  pixels_.clear();
+  pixels_.reserve(pixels_in(extents));
+  for (i64 n = 0; n < extents[0]; ++n) {
+    for (i64 d = 0; d < extents[2]; ++d) {
+      for (i64 h = 0; h < extents[3]; ++h) {
+        for (i64 w = 0; w < extents[4]; ++w) {
+          const auto offset = [&](const Extents& p) {
+            return n * p[0] + d * p[2] + h * p[3] + w * p[4];
+          };
+          pixels_.push_back({offset(output_pitches_), offset(sums.pitches)});
+        }
+      }
+    }
+  }
+  return pixels_;
+}
+
 void Patch::fill(const ConvProblem& problem, const void* x, const Box& box, float* patch) const {
   const auto segments = [&](int axis) { return by_tap_[axis] ? problem.axes[axis - 2].window : 1; };
   const auto segment = [&](int axis, i64 tap) {
@@ -86,7 +121,7 @@ void Patch::fill(const ConvProblem& problem, const void* x, const Box& box, floa
 
   const auto copy = [&](const std::array<Segment, 5>& parts) {
     if (std::ranges::any_of(parts, [](const Segment& s) { return s.count == 0; })) return;
-    Transfer transfer{.dtype = problem.x.dtype, .packed = true};
+    Transfer transfer{.dtype = problem.x.dtype, .packed = !in_vectors_};
     std::array<Transfer::Axis, 5> axes;
     i64 place = 0;
     for (int axis = 0; axis < 5; ++axis) {

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "ops/cpu_tiles.h"
+#include "ops/conv/cpu_patch.h"
 
 namespace stridon::tiles {
 
@@ -13,11 +13,6 @@ namespace stridon::tiles {
 /// max_panel_channels.
 int panel_channels();
 inline constexpr int max_panel_channels = 4 * max_lanes;
-
-struct PixelOffsets {
-  i64 x;
-  i64 sums;
-};
 
 struct Product {
   const float* x;
@@ -30,5 +25,10 @@ struct Product {
 };
 
 void multiply(const Product& product);
+
+/// For few output channels. Each term is a vector of x, and has a vector in the panel for each of
+/// `vectors` output channels, of which there may be max_dot_channels().
+void multiply_by_dots(const Product& product);
+int max_dot_channels();
 
 }  // namespace stridon::tiles

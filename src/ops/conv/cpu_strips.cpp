@@ -17,59 +17,70 @@ namespace {
 
 constexpr int max_outputs = vector_registers / 2;
 constexpr int max_taps = vector_registers == 32 ? 5 : 4;
+// So few that a run finds them in the first-level cache, where the last run left them.
+constexpr std::size_t rows_at_once = 9;
 
-/// Where a run's operands are, in words.
-struct RunOperands {
-  const float* x;
-  i64 first_input;
-  i64 input_step;
-  const float* w;
-  i64 tap_step;
-};
-
-template <int Taps, int Outputs>
-HWY_INLINE void add_run(const RowPlan::Run& run, const RunOperands& at, Floats (&sums)[Outputs]) {
-  if constexpr (Taps > 1) {
-    if (run.taps < Taps) return add_run<Taps - 1>(run, at, sums);
-  }
-  Floats weights[Taps];
-  STRIDON_IN_REGISTERS
-  for (int tap = 0; tap < Taps; ++tap) weights[tap] = hn::Load(floats, at.w + tap * at.tap_step);
+/// Adds a run's products with some rows. `Usual` promises that its inputs are consecutive vectors,
+/// with padding only at the ends, which halves the instructions that do no arithmetic.
+template <int Taps, bool Usual, int Outputs>
+HWY_INLINE void add_rows(const RowConvolution& row, std::span<const RowPair> pairs,
+                         const RowPlan::Run& run, i64 vector, Floats (&sums)[Outputs]) {
+  const i64 input_step = Usual ? lanes : row.plan.input_step * row.x_pixel_pitch;
+  const i64 tap_step = row.plan.tap_step * lanes;
+  const float* const x = row.x + vector * row.x_vector_pitch;
+  const float* const w = row.w + vector * row.w_vector_pitch + run.tap * lanes;
+  const i64 first_input = run.input * row.x_pixel_pitch;
   const u32 inside = run.inside;
-  i64 word = at.first_input;
-  STRIDON_IN_REGISTERS
-  for (int input = 0; input < Outputs + Taps - 1; ++input, word += at.input_step) {
-    if (HWY_UNLIKELY((inside >> input & 1U) == 0)) continue;
-    const Floats value = hn::LoadU(floats, at.x + word);
+  for (const RowPair& pair : pairs) {
+    Floats weights[Taps];
     STRIDON_IN_REGISTERS
-    for (int tap = 0; tap < Taps; ++tap) {
-      const int output = input - tap;
-      if (output >= 0 && output < Outputs) {
-        sums[output] = hn::MulAdd(value, weights[tap], sums[output]);
+    for (int tap = 0; tap < Taps; ++tap)
+      weights[tap] = hn::Load(floats, w + pair.w + tap * tap_step);
+    i64 word = pair.x + first_input;
+    STRIDON_IN_REGISTERS
+    for (int input = 0; input < Outputs + Taps - 1; ++input, word += input_step) {
+      const bool known_inside = Usual && input >= Taps - 1 && input < Outputs;
+      if (!known_inside && HWY_UNLIKELY((inside >> input & 1U) == 0)) continue;
+      const Floats value = hn::LoadU(floats, x + word);
+      STRIDON_IN_REGISTERS
+      for (int tap = 0; tap < Taps; ++tap) {
+        const int output = input - tap;
+        if (output >= 0 && output < Outputs) {
+          sums[output] = hn::MulAdd(value, weights[tap], sums[output]);
+        }
       }
     }
   }
+}
+
+template <int Taps, int Outputs>
+HWY_INLINE void add_run(const RowConvolution& row, std::span<const RowPair> pairs,
+                        const RowPlan::Run& run, i64 vector, Floats (&sums)[Outputs]) {
+  if constexpr (Taps > 1) {
+    if (run.taps < Taps) return add_run<Taps - 1>(row, pairs, run, vector, sums);
+  }
+  if constexpr (Taps >= 3) {
+    constexpr u32 middle = (1U << Outputs) - (1U << (Taps - 1));
+    if ((run.inside & middle) == middle && row.plan.input_step * row.x_pixel_pitch == lanes) {
+      return add_rows<Taps, true>(row, pairs, run, vector, sums);
+    }
+  }
+  add_rows<Taps, false>(row, pairs, run, vector, sums);
 }
 
 template <int Outputs>
 HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip& strip) {
   const RowPlan& plan = row.plan;
   const auto runs = std::span(plan.runs).subspan(strip.runs.first, strip.runs.count);
-  const i64 input_step = plan.input_step * row.x_pixel_pitch;
   const i64 output_step = plan.output_step * row.sum_pixel_pitch;
   for (i64 vector = 0; vector < row.vectors; ++vector) {
     Floats sums[Outputs];
     STRIDON_IN_REGISTERS
     for (Floats& sum : sums) sum = hn::LoadU(floats, row.bias + vector * lanes);
-    for (const RowPair& pair : row.rows) {
-      const float* const x = row.x + vector * row.x_vector_pitch + pair.x;
-      const float* const w = row.w + vector * row.w_vector_pitch + pair.w;
-      for (const RowPlan::Run& run : runs) {
-        add_run<max_taps>(run,
-                          {x, run.input * row.x_pixel_pitch, input_step, w + run.tap * lanes,
-                           plan.tap_step * lanes},
-                          sums);
-      }
+    for (std::span left = row.rows; !left.empty();) {
+      const std::span pairs = left.first(std::min(left.size(), rows_at_once));
+      for (const RowPlan::Run& run : runs) add_run<max_taps>(row, pairs, run, vector, sums);
+      left = left.subspan(pairs.size());
     }
     float* const to = row.sums + vector * lanes + strip.output * row.sum_pixel_pitch;
     const int outputs = strip.outputs;
