@@ -7,6 +7,7 @@ std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) 
       STRIDON_ALGORITHM(ConvProblem, gpu_depthwise),
       STRIDON_ALGORITHM(ConvProblem, gpu_general),
       STRIDON_ALGORITHM(ConvProblem, cpu_depthwise),
+      STRIDON_ALGORITHM(ConvProblem, cpu_dot_products),
       STRIDON_ALGORITHM(ConvProblem, cpu_implicit_gemm),
       STRIDON_ALGORITHM(ConvProblem, reference),
   };
