@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "core/axes.h"
 #include "kernel/indexing.h"
@@ -12,6 +13,12 @@ namespace stridon {
 
 using kernel::divide_up;
 using kernel::round_up;
+
+/// The least power of two that is at least `value`, from 1 to 2^30.
+inline int power_of_two(std::int64_t value) {
+  return static_cast<int>(
+      std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(value, 1, 1 << 30))));
+}
 
 /// The type for a kernel's `Index` parameter.
 inline DType index_type(bool fits_32_bits) { return fits_32_bits ? DType::int32 : DType::int64; }

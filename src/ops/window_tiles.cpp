@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/errors.h"
 #include "core/layouts.h"
 
 namespace stridon {
+
+std::string TileSize::text() const {
+  return fmt::format("{} x {} of {} channel{} a thread", rows, columns, channels,
+                     channels == 1 ? "" : "s");
+}
 
 int shared_vector_width(Layouts layouts, int axis) {
   int width = vector_width(**layouts.begin(), axis);

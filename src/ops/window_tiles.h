@@ -3,6 +3,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <string>
 
 #include "kernel/rows.h"
 #include "ops/spatial.h"
@@ -15,6 +16,7 @@ struct TileSize {
   int rows = 1;
   int columns = 1;
 
+  std::string text() const;
   bool operator==(const TileSize&) const = default;
 };
 

@@ -21,8 +21,7 @@ void pack_filter(Recipe& recipe, ConvProblem& problem, const DeviceInfo& device)
 Recipe tiled(ConvProblem problem, TileSize size, const DeviceInfo& device) {
   const auto height = static_cast<int>(problem.axes[1].window);
   const bool whole = height * problem.axes[2].window * size.channels <= weight_registers;
-  Recipe recipe{
-      fmt::format("{} x {} x {} channels a thread", size.rows, size.columns, size.channels)};
+  Recipe recipe{size.text()};
   if (size.channels > vector_width(problem.w, 0)) pack_filter(recipe, problem, device);
   const kernel::DepthwiseTile config{
       epilogue_of(problem, size),

@@ -8,8 +8,7 @@ namespace {
 void launch_points(Recipe& recipe, const char* function, const PoolProblem& problem,
                    const Layout& x, const Layout& written, std::vector<Slot> slots) {
   const bool channels_last = is_channels_last(written);
-  const int channels =
-      channels_last ? std::min(shared_vector_width({&x, &problem.y, &problem.indices}, 1), 8) : 1;
+  const int channels = channels_last ? channels_per_thread(problem, x) : 1;
   const Kernel kernel{
       "ops/pool/gpu_general_kernel.h", function,
       template_arguments(x.dtype, kernel::PoolPoint{kind_of(problem), channels, channels_last},

@@ -23,14 +23,13 @@ void pool_general(const PoolArgs& args, const T* x, T* y, PoolIndex<Point.kind>*
     args.order.locate<Point.channels_last != 0>(item, at);
     at[1] *= Point.channels;
     const Window<Index> window = window_of<Point.kind.adaptive != 0>(args, at);
-    const auto input = [&](int axis, Index tap) {
-      return window.axes[axis].start + tap * static_cast<Index>(args.axes[axis].dilation);
-    };
+
     Result result[1] = {Result::none()};
     for (Index d = window.axes[0].first; d < window.axes[0].end; ++d) {
       for (Index h = window.axes[1].first; h < window.axes[1].end; ++h) {
         for (Index w = window.axes[2].first; w < window.axes[2].end; ++w) {
-          const Index tap[5] = {at[0], at[1], input(0, d), input(1, h), input(2, w)};
+          const Index tap[5] = {at[0], at[1], window.input(args, 0, d), window.input(args, 1, h),
+                                window.input(args, 2, w)};
           result[0].absorb(Result::of(load<Point.channels>(x + args.x.offset(tap))),
                            Point.kind.reduction == Reduction::argmax ? tag_of(args, d, h, w) : 0);
         }

@@ -20,10 +20,6 @@ std::string unrolling_obstacle(const PoolProblem& problem, int widest) {
   return problem.axes[0].window > 1 << 16 ? "the window is too deep" : "";
 }
 
-std::string summary_of(TileSize size) {
-  return fmt::format("{} x {} x {} channels a thread", size.rows, size.columns, size.channels);
-}
-
 /// Shapes of tile to offer, best first, for results that take `registers` registers each.
 std::vector<TileSize> tile_sizes(const Layout& written, int channels, int width, bool overlapping) {
   std::vector<TileSize> sizes;
@@ -72,8 +68,11 @@ kernel::GatherAxis gather_axis(const WindowAxis& a, int tile_extent) {
 Proposal gpu_tiles(const PoolProblem& problem, const DeviceInfo& /*device*/) {
   if (std::string obstacle = unrolling_obstacle(problem, 7); !obstacle.empty())
     return refuse("{}", obstacle);
-  const int channels =
-      std::min(shared_vector_width({&problem.x, &problem.y, &problem.indices}, 1), 8);
+  if (problem.y.shape[3] * problem.y.shape[4] == 1 &&
+      problem.axes[1].window * problem.axes[2].window >= 16) {
+    return refuse("a plane has only one window");
+  }
+  const int channels = channels_per_thread(problem, problem.x);
   const int width = std::min(std::max<int>(vector_width(problem.y, 4),
                                            vector_width(problem.x, 4) / problem.axes[2].stride),
                              8);
@@ -89,7 +88,7 @@ Proposal gpu_tiles(const PoolProblem& problem, const DeviceInfo& /*device*/) {
         kernel_file, "pool_tiles",
         template_arguments(problem.x.dtype, config, pool_index_type(problem, problem.x)), threads};
     const kernel::PoolArgs args = pool_args(problem, problem.x, tile_order(problem.y, size));
-    proposal.recipes.emplace_back(summary_of(size))
+    proposal.recipes.emplace_back(size.text())
         .launch(kernel, {divide_up<std::int64_t>(args.order.count, threads)}, args, pool_slots);
   }
   return proposal;
@@ -101,8 +100,7 @@ Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device)
   const Layout& dx = problem.dx;
   const WindowAxes& axes = problem.forward.axes;
   if (axes[1].stride * axes[2].stride > 16) return refuse("a stride spans too many inputs");
-  const int channels =
-      std::min(shared_vector_width({&dx, &problem.forward.y, &problem.forward.indices}, 1), 8);
+  const int channels = channels_per_thread(problem.forward, dx);
   Proposal proposal;
   std::vector<TileSize> sizes;
   for (TileSize size :
@@ -131,7 +129,7 @@ Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device)
                           template_arguments(dx.dtype, config, pool_index_type(forward, dx)),
                           threads};
       const kernel::PoolArgs args = pool_args(forward, dx, tile_order(dx, size));
-      recipe.summary = summary_of(size);
+      recipe.summary = size.text();
       recipe.launch(kernel, {divide_up<std::int64_t>(args.order.count, threads)}, args,
                     std::move(slots));
     };

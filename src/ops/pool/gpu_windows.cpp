@@ -42,6 +42,10 @@ DType pool_index_type(const PoolProblem& problem, const Layout& x) {
                     tiles_fit_32_bits({&x, &problem.y, &problem.indices}, problem.axes));
 }
 
+int channels_per_thread(const PoolProblem& problem, const Layout& x) {
+  return std::min(shared_vector_width({&x, &problem.y, &problem.indices}, 1), 8);
+}
+
 Recipe backward_recipe(
     const PoolBackwardProblem& problem, const DeviceInfo& device,
     const std::function<void(Recipe&, const PoolProblem&, std::vector<Slot>)>& gather) {

@@ -19,6 +19,9 @@ kernel::PoolArgs pool_args(const PoolProblem& problem, const Layout& x,
 
 DType pool_index_type(const PoolProblem& problem, const Layout& x);
 
+/// The most channels that a thread can take as one vector of each operand.
+int channels_per_thread(const PoolProblem& problem, const Layout& x);
+
 /// x, y and the indices.
 inline const std::vector<Slot> pool_slots{Slot::input(0), Slot::output(0), Slot::output(1)};
 

@@ -1,5 +1,6 @@
 #include "ops/pool/problem.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/checked.h"
@@ -102,11 +103,19 @@ void Operator<Pool>::check(Pool& op, std::span<const Layout> in, std::span<Layou
 
 PoolProblem Operator<Pool>::lower(const Pool& op, std::span<const Layout> in,
                                   std::span<const Layout> out) {
+  WindowAxes axes = window_axes(op, in[0]);
+  // Adaptive windows that divide the input, as global ones do, are ordinary windows.
+  const bool regular =
+      std::ranges::all_of(axes, [](const WindowAxis& a) { return a.input % a.output == 0; }) &&
+      axes[0].input * axes[1].input * axes[2].input <= std::numeric_limits<std::int32_t>::max();
+  if (!op.adaptive.empty() && regular) {
+    for (WindowAxis& a : axes) a.window = a.stride = a.input / a.output;
+  }
   return {.mode = op.mode,
-          .adaptive = !op.adaptive.empty(),
+          .adaptive = !op.adaptive.empty() && !regular,
           .count_padding = op.count_padding,
           .index_kind = op.indices,
-          .axes = window_axes(op, in[0]),
+          .axes = axes,
           .x = lift_to_3d(in[0]),
           .y = lift_to_3d(out[0]),
           .indices = lift_to_3d(out[1])};

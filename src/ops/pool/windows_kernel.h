@@ -62,24 +62,36 @@ Taps<Index> taps_of(const PoolArgs& args, int axis, Index output) {
   }
 }
 
+/// The outputs on an axis whose windows span any of some neighbouring inputs.
+template <class Index>
+struct Holders {
+  Index first;
+  Index end;
+};
+
+template <bool Adaptive, class Index>
+Holders<Index> holders_of(const PoolArgs& args, int axis, Index input, int inputs) {
+  const WindowAxis& a = args.axes[axis];
+  const auto outputs = static_cast<Index>(a.output);
+  const Index end = min(input + inputs, static_cast<Index>(a.input));
+  if constexpr (Adaptive) {
+    return {input * outputs / static_cast<Index>(a.input),
+            divide_up(end * outputs, static_cast<Index>(a.input))};
+  } else {
+    const auto before = static_cast<Index>(a.before);
+    const auto reach = static_cast<Index>((a.window - 1) * a.dilation + 1 - a.stride);
+    return {args.strides[axis].quotient(max<Index>(input + before - reach, 0)),
+            min(args.strides[axis].quotient(end - 1 + before) + 1, outputs)};
+  }
+}
+
 /// Calls `body(output, taps, tap)` for each window on an axis that holds `input`.
 template <bool Adaptive, class Index, class Body>
 void for_each_holder(const PoolArgs& args, int axis, Index input, const Body& body) {
-  const WindowAxis& a = args.axes[axis];
-  const auto dilation = static_cast<Index>(a.dilation);
-  Index first = 0;
-  Index end = 0;
-  if constexpr (Adaptive) {
-    first = input * static_cast<Index>(a.output) / static_cast<Index>(a.input);
-    end = divide_up((input + 1) * static_cast<Index>(a.output), static_cast<Index>(a.input));
-  } else {
-    const Index padded = input + static_cast<Index>(a.before);
-    const auto reach = static_cast<Index>((a.window - 1) * a.dilation + 1 - a.stride);
-    first = args.strides[axis].quotient(max<Index>(padded - reach, 0));
-    end = min(args.strides[axis].quotient(padded) + 1, static_cast<Index>(a.output));
-  }
+  const auto dilation = static_cast<Index>(args.axes[axis].dilation);
+  const Holders<Index> holders = holders_of<Adaptive>(args, axis, input, 1);
   STRIDON_NO_UNROLL
-  for (Index output = first; output < end; ++output) {
+  for (Index output = holders.first; output < holders.end; ++output) {
     const Taps<Index> taps = taps_of<Adaptive>(args, axis, output);
     Index tap = input - taps.start;
     if (dilation != 1) {
@@ -93,6 +105,10 @@ void for_each_holder(const PoolArgs& args, int axis, Index input, const Body& bo
 template <class Index>
 struct Window {
   Taps<Index> axes[3];
+
+  Index input(const PoolArgs& args, int axis, Index tap) const {
+    return axes[axis].start + tap * static_cast<Index>(args.axes[axis].dilation);
+  }
 
   float divisor() const {
     return static_cast<float>(axes[0].counted) * static_cast<float>(axes[1].counted) *
@@ -122,7 +138,7 @@ Index tag_of(const PoolArgs& args, Index depth_tap, Index row_tap, Index column_
 }
 
 /// A reduction of some taps, for `Channels` channels. `absorb(later, tag)` takes in taps that come
-/// later in scan order, and whose tags count from `tag`.
+/// later in scan order, and whose tags count from `tag`. `merge(other)` takes in any taps.
 template <Reduction How, class T, int Channels, class Index>
 struct Pooled;
 
@@ -132,16 +148,23 @@ struct Pooled<Reduction::sum, T, Channels, Index> {
 
   static T neutral() { return T{}; }
   static Pooled none() { return {}; }
-  static Pooled of(const Vector<T, Channels>& values) {
+  static Pooled of(const Vector<T, Channels>& values, Index /*tag*/ = 0) {
     Pooled pooled;
     STRIDON_UNROLL
     for (int c = 0; c < Channels; ++c) pooled.sums[c] = widen(values[c]);
     return pooled;
   }
 
-  void absorb(const Pooled& later, Index /*tag*/) {
+  void absorb(const Pooled& later, Index /*tag*/) { merge(later); }
+
+  void merge(const Pooled& other) {
     STRIDON_UNROLL
-    for (int c = 0; c < Channels; ++c) sums[c] += later.sums[c];
+    for (int c = 0; c < Channels; ++c) sums[c] += other.sums[c];
+  }
+
+  void scale(float factor) {
+    STRIDON_UNROLL
+    for (float& sum : sums) sum *= factor;
   }
 
   Vector<T, Channels> values(const Window<Index>& window) const {
@@ -162,8 +185,9 @@ struct Pooled<Reduction::max, T, Channels, Index> {
 
   static T neutral() { return lowest<T>(); }
   static Pooled none() { return {repeat<Channels>(neutral())}; }
-  static Pooled of(const Vector<T, Channels>& values) { return {values}; }
-  void absorb(const Pooled& later, Index /*tag*/) { best = extreme<true>(*best, *later.best); }
+  static Pooled of(const Vector<T, Channels>& values, Index /*tag*/ = 0) { return {values}; }
+  void absorb(const Pooled& later, Index /*tag*/) { merge(later); }
+  void merge(const Pooled& other) { best = extreme<true>(*best, *other.best); }
   Vector<T, Channels> values(const Window<Index>& /*window*/) const { return *best; }
 };
 
@@ -174,11 +198,24 @@ struct Pooled<Reduction::argmax, T, Channels, Index> {
 
   static T neutral() { return lowest<T>(); }
   static Pooled none() { return of(repeat<Channels>(neutral())); }
-  static Pooled of(const Vector<T, Channels>& values) {
-    Pooled pooled{};
+  static Pooled of(const Vector<T, Channels>& values, Index tag = 0) {
+    Pooled pooled;
     STRIDON_UNROLL
-    for (int c = 0; c < Channels; ++c) pooled.best[c] = widen(values[c]);
+    for (int c = 0; c < Channels; ++c) {
+      pooled.best[c] = widen(values[c]);
+      pooled.tags[c] = tag;
+    }
     return pooled;
+  }
+
+  void merge(const Pooled& other) {
+    STRIDON_UNROLL
+    for (int c = 0; c < Channels; ++c) {
+      const bool wins =
+          other.tags[c] < tags[c] ? !beats(best[c], other.best[c]) : beats(other.best[c], best[c]);
+      best[c] = wins ? other.best[c] : best[c];
+      tags[c] = wins ? other.tags[c] : tags[c];
+    }
   }
 
   void absorb(const Pooled& later, Index tag) {

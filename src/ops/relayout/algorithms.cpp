@@ -7,6 +7,7 @@ std::vector<Offer> offers(const RelayoutProblem& problem, const DeviceInfo& devi
       STRIDON_ALGORITHM(RelayoutProblem, gpu_rows),
       STRIDON_ALGORITHM(RelayoutProblem, gpu_squares),
       STRIDON_ALGORITHM(RelayoutProblem, gpu_boxes),
+      STRIDON_ALGORITHM(RelayoutProblem, gpu_staged),
       STRIDON_ALGORITHM(RelayoutProblem, gpu_general),
       STRIDON_ALGORITHM(RelayoutProblem, cpu_transpose),
       STRIDON_ALGORITHM(RelayoutProblem, cpu_shuffle),

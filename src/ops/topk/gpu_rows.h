@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <bit>
-
 #include "ops/launch.h"
 #include "ops/topk/problem.h"
 #include "ops/topk/rows_kernel.h"
@@ -25,11 +23,5 @@ struct GpuRows {
   bool across_rows = false;  ///< Whether neighbouring rows lie closer than a row's elements.
   bool sorted;               ///< Whether the results need a sort.
 };
-
-/// The least power of two that is at least `value`.
-inline int power_of_two(std::int64_t value) {
-  return static_cast<int>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(value, 1, 1 << 30))));
-}
 
 }  // namespace stridon

@@ -1,0 +1,89 @@
+#include "core/layouts.h"
+#include "ops/pool/gpu_teams_kernel.h"
+#include "ops/pool/gpu_windows.h"
+
+namespace stridon {
+namespace {
+
+bool covers_axis(const WindowAxis& a) {
+  return a.output == 1 && a.window == a.input && a.dilation == 1 && a.before == 0;
+}
+
+/// Joins to the width the axes that one window covers and that continue its rows in memory.
+PoolProblem with_long_rows(PoolProblem problem) {
+  WindowAxis& across = problem.axes[2];
+  Layout& x = problem.x;
+  for (int axis = 1; axis >= 0 && !problem.adaptive; --axis) {
+    WindowAxis& outer = problem.axes[axis];
+    const bool continues =
+        outer.input == 1 || across.input == 1 || x.strides[2 + axis] == across.input * x.strides[4];
+    if (!covers_axis(across) || !covers_axis(outer) || !continues) break;
+    if (across.input == 1) x.strides[4] = x.strides[2 + axis];
+    x.shape[4] = across.input = across.window = across.stride = across.input * outer.input;
+    x.shape[2 + axis] = 1;
+    outer = {};
+  }
+  return problem;
+}
+
+std::int64_t longest_window(const PoolProblem& problem, int axis) {
+  const WindowAxis& a = problem.axes[axis];
+  return problem.adaptive ? divide_up(a.input, a.output) : std::min(a.window, a.input);
+}
+
+}  // namespace
+
+Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
+  const PoolProblem problem = with_long_rows(given);
+  const WindowAxis& across = problem.axes[2];
+  kernel::PoolTeam team{};
+  team.kind = kind_of(problem);
+  team.channels_last = is_channels_last(problem.x);
+  team.channels = team.channels_last ? channels_per_thread(problem, problem.x) : 1;
+  team.neighbours =
+      team.channels_last ? std::min(power_of_two(problem.x.shape[1] / team.channels), 8) : 1;
+  const bool whole_vectors = !team.channels_last && !problem.adaptive && across.dilation == 1;
+  team.width =
+      whole_vectors
+          ? lowest_bit(vector_width(problem.x, 4) | across.window | across.stride | across.before)
+          : 1;
+
+  const kernel::PoolArgs args =
+      pool_args(problem, problem.x, tile_order(problem.y, {.channels = team.channels}));
+  const std::int64_t row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
+  const std::int64_t loads = row_loads * longest_window(problem, 1);
+  // Enough lanes to fill the device, and in a channels-first tensor to read whole sectors.
+  const std::int64_t filling = divide_up(std::int64_t{1024} * device.processors, args.order.count);
+  const std::int64_t coalescing =
+      team.channels_last ? 1 : std::min<std::int64_t>(row_loads / 8, 32);
+  const int most = std::min(power_of_two(loads / 4), device.max_threads / team.neighbours);
+  const int usual = std::min(power_of_two(std::max(filling, coalescing)), most);
+
+  Proposal proposal;
+  for (const int lanes : {usual, usual / 2, usual * 2}) {
+    if (lanes < 1 || lanes > most) continue;
+    team.column_lanes = std::min(lanes, power_of_two(row_loads));
+    team.row_lanes = lanes / team.column_lanes;
+    const int most_in_flight =
+        team.width * team.channels * element_bytes(problem.x.dtype) >= 8 ? 8 : 16;
+    team.batch = even_tile(divide_up<std::int64_t>(row_loads, team.column_lanes),
+                           team.span() > 512 ? 4 : most_in_flight);
+    const DType index = pool_index_type(problem, problem.x);
+    const Kernel kernel{"ops/pool/gpu_teams_kernel.h", "pool_teams",
+                        template_arguments(problem.x.dtype, team, index),
+                        std::max(team.span(), 128)};
+    const int result_bytes =
+        team.channels * 2 * std::max({4, element_bytes(problem.x.dtype), element_bytes(index)});
+    const std::int64_t threads = round_up<std::int64_t>(args.order.count, team.neighbours) * lanes;
+    proposal.recipes
+        .emplace_back(fmt::format("{} x {} threads a window", team.row_lanes, team.column_lanes))
+        .launch(kernel,
+                {divide_up<std::int64_t>(threads, kernel.threads),
+                 team.span() > device.wave_size ? kernel.threads * result_bytes : 0},
+                args, pool_slots);
+  }
+  if (loads * team.width < 16) proposal.objection = "the windows are small";
+  return proposal;
+}
+
+}  // namespace stridon
