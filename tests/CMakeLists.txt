@@ -1,4 +1,7 @@
+# docs/testing.md says what each of these checks.
+
 find_package(GTest 1.12 CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 
@@ -8,6 +11,7 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "${library_options}")
 include_directories(.)
 if(STRIDON_SANITIZE)
   add_compile_definitions(STRIDON_SANITIZE)
+  set(sanitizer_flags -fsanitize=address,undefined)
 endif()
 
 # An object library, since only the kernels that are loaded later refer to its primitives.
@@ -18,6 +22,9 @@ set_property(SOURCE emulator/host_compiler.cpp PROPERTY COMPILE_DEFINITIONS
              STRIDON_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
              STRIDON_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}"
              STRIDON_EMULATOR_CACHE="${CMAKE_CURRENT_BINARY_DIR}/emulated_kernels")
+# Switching between threads is most of an emulated kernel's time.
+set_property(SOURCE emulator/fiber.cpp emulator/primitives.cpp emulator/scheduler.cpp
+             PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
 
 file(GLOB problem_files CONFIGURE_DEPENDS conformance/problems/*.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${problem_files})
@@ -29,10 +36,22 @@ foreach(file IN LISTS problem_files)
 endforeach()
 configure_file(conformance/problem_files.cpp.in problem_files.cpp @ONLY)
 
-file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
-add_executable(stridon_conformance ${conformance_sources} problem_files.cpp)
-target_link_libraries(stridon_conformance PRIVATE stridon_emulator GTest::gmock)
+file(GLOB driver_sources CONFIGURE_DEPENDS conformance/*.cpp)
+list(FILTER driver_sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
+add_library(stridon_driver STATIC ${driver_sources} problem_files.cpp)
+target_link_libraries(stridon_driver PUBLIC stridon_static GTest::gmock)
+
+file(GLOB_RECURSE conformance_tests CONFIGURE_DEPENDS conformance/*_test.cpp)
+add_executable(stridon_conformance conformance/main.cpp ${conformance_tests})
+target_link_libraries(stridon_conformance PRIVATE stridon_driver stridon_emulator)
 set_target_properties(stridon_conformance PROPERTIES ENABLE_EXPORTS ON)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cpp)
+add_executable(stridon_unit ${unit_tests})
+target_link_libraries(stridon_unit PRIVATE stridon_driver rapidcheck GTest::gtest_main)
+
+add_executable(stridon_cubin conformance/nvrtc/cubin_tool.cpp)
+target_link_libraries(stridon_cubin PRIVATE stridon_emulator)
 
 set(shards 12)
 foreach(number RANGE 1 ${shards})
@@ -41,3 +60,14 @@ foreach(number RANGE 1 ${shards})
   set_tests_properties(conformance_${number} PROPERTIES
                        ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
 endforeach()
+
+add_test(NAME unit COMMAND stridon_unit --gtest_brief=1)
+set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=1000")
+
+if(TARGET stridon)
+  add_test(NAME package
+           COMMAND ${CMAKE_COMMAND} -Dbuild=${PROJECT_BINARY_DIR}
+                   -Dexample=${PROJECT_SOURCE_DIR}/examples/cpp -Dgenerator=${CMAKE_GENERATOR}
+                   -Dcompiler=${CMAKE_CXX_COMPILER} -Dflags=${sanitizer_flags}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_and_use.cmake)
+endif()

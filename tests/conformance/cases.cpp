@@ -48,13 +48,8 @@ Problem draw_problem(Generator generate, Random& dice) {
   }
 }
 
-Case random_case(const Generators& source, std::uint64_t number) {
-  const auto place = static_cast<std::uint64_t>(&source - generators.data());
-  Random dice{settings().seed, place, number};
-  const Problem problem = draw_problem(number % 2 == 0 ? source.ordinary : source.awkward, dice);
-  std::vector<DataKind> kinds = telling_data_kinds(problem);
-  while (kinds.size() > 3) kinds.erase(kinds.begin() + dice.between(0, std::ssize(kinds) - 1));
-  return {fmt::format("random_{}", number), problem, kinds};
+const Generators& generators_of(const std::string& op) {
+  return *std::ranges::find(generators, op, &Generators::op);
 }
 
 }  // namespace
@@ -81,11 +76,19 @@ std::vector<Case> fixed_cases(const std::string& op) {
   return cases;
 }
 
+Case random_case(const std::string& op, std::uint64_t seed, std::uint64_t number) {
+  const Generators& source = generators_of(op);
+  Random dice{seed, static_cast<std::uint64_t>(&source - generators.data()), number};
+  const Problem problem = draw_problem(number % 2 == 0 ? source.ordinary : source.awkward, dice);
+  std::vector<DataKind> kinds = telling_data_kinds(problem);
+  while (kinds.size() > 3) kinds.erase(kinds.begin() + dice.between(0, std::ssize(kinds) - 1));
+  return {fmt::format("random_{}", number), problem, kinds};
+}
+
 std::vector<Case> all_cases(const std::string& op) {
   std::vector<Case> cases = fixed_cases(op);
-  const Generators& source = *std::ranges::find(generators, op, &Generators::op);
-  const int count = settings().random_cases.value_or(source.usual_count);
-  for (int number = 0; number < count; ++number) cases.push_back(random_case(source, number));
+  const int count = settings().random_cases.value_or(generators_of(op).usual_count);
+  for (int i = 0; i < count; ++i) cases.push_back(random_case(op, settings().seed, i));
   return cases;
 }
 

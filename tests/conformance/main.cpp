@@ -48,6 +48,7 @@ void check_every_algorithm_is_exercised(const std::vector<Case>& cases) {
       }
     }
   }
+  if (test_devices().empty()) GTEST_SKIP() << "no device is selected";
   EXPECT_FALSE(uses.empty());
   for (const auto& [algorithm, count] : uses) {
     EXPECT_GT(count, 0) << algorithm << " refuses every case: add one to conformance/problems/";

@@ -36,7 +36,7 @@ std::vector<TestDevice> find_devices() {
     } else if (name == "wave32" || name == "wave64") {
       Emulator& emulator = Emulator::with_waves_of(name == "wave32" ? 32 : 64);
       found.push_back({name, &emulator, &emulator});
-    } else {
+    } else if (name != "nvrtc") {
       found.push_back({name, &backend_of(Device::parse(name))});
     }
   }
@@ -45,13 +45,15 @@ std::vector<TestDevice> find_devices() {
 
 }  // namespace
 
+bool TestDevice::is_first_cpu() const {
+  return is_cpu() && std::ranges::find_if(test_devices(), &TestDevice::is_cpu)->name == name;
+}
+
 std::vector<std::string> TestDevice::candidates(const Problem& problem) const {
   const std::string& wanted = settings().algorithm;
-  const auto cpu = std::ranges::find_if(test_devices(), &TestDevice::is_cpu);
-  const bool first_cpu = cpu != test_devices().end() && cpu->name == name;
   std::vector<std::string> names;
   for (const Verdict& verdict : choose(problem, backend->info()).explanation.verdicts) {
-    if (verdict.reference && !first_cpu) continue;  // It is the same code under every target.
+    if (verdict.reference && !is_first_cpu()) continue;  // It is the same code under every target.
     for (const Candidate& candidate : verdict.candidates) {
       // Each further recipe costs the emulator a compilation.
       const bool usual = emulator == nullptr || settings().all_candidates ||
@@ -67,6 +69,12 @@ std::vector<std::string> TestDevice::candidates(const Problem& problem) const {
 const std::vector<TestDevice>& test_devices() {
   static const std::vector<TestDevice> found = find_devices();
   return found;
+}
+
+const TestDevice* find_emulated_device(int wave_size) {
+  const auto found =
+      std::ranges::find(test_devices(), fmt::format("wave{}", wave_size), &TestDevice::name);
+  return found == test_devices().end() ? nullptr : &*found;
 }
 
 TargetScope::TargetScope(const TestDevice& device) {

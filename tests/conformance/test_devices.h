@@ -16,6 +16,8 @@ struct TestDevice {
   std::int64_t highway_target = 0;  ///< For the CPU, which is one device for each target.
 
   bool is_cpu() const { return highway_target != 0; }
+  /// The CPU under the best target that is selected.
+  bool is_first_cpu() const;
   bool is_real_gpu() const { return !is_cpu() && emulator == nullptr; }
 
   /// The names of the candidates to test on this device.
@@ -24,6 +26,9 @@ struct TestDevice {
 
 /// Those that the settings select. Throws if one that they name cannot be used.
 const std::vector<TestDevice>& test_devices();
+
+/// Null unless it is selected.
+const TestDevice* find_emulated_device(int wave_size);
 
 /// While it lives, CPU algorithms plan and run with the device's Highway target.
 class TargetScope {
