@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/layouts.h"
 #include "ops/cpu_targets.h"
 #include "ops/spatial.h"
 
@@ -69,13 +70,12 @@ HWY_INLINE void move_square(T* tensor, float* tile, Axis pixels, Axis along) {
 /// Hardware follows few of the streams that a column of squares reads or writes.
 template <class T>
 HWY_INLINE void prefetch_ahead(const T* first, i64 stride) {
-  const std::uintptr_t ahead = 256;
-  if (ahead == 0) return;
+  constexpr std::uintptr_t ahead = 4 * cache_line_bytes;
   STRIDON_IN_REGISTERS
   for (int i = 0; i < lanes; ++i) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the tensor.
-    __builtin_prefetch(
-        reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(first + i * stride) + ahead));
+    // As a number, since it may lie past the tensor.
+    const auto address = reinterpret_cast<std::uintptr_t>(first + i * stride) + ahead;
+    __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
   }
 }
 
@@ -85,6 +85,7 @@ HWY_NOINLINE void move_vectors(T* tensor, float* tile, Axis pixels, Axis along, 
   for (i64 pixel = 0; pixel < pixels.count; ++pixel) {
     T* elements = tensor + pixel * pixels.tensor_stride;
     float* vector = tile + pixel * pixels.tile_pitch;
+#pragma GCC unroll 4
     for (i64 left = along.count; left >= lanes; left -= lanes) {
       if constexpr (Way == Toward::tile) {
         store_words(load_words(elements), vector);
@@ -207,6 +208,9 @@ Transfer merged(const Transfer& transfer) {
   Transfer result = transfer;
   result.outer = {};
   Transfer::Axis& along = result.along_lanes;
+  const i64 lanes = vector_lanes();
+  const bool gapless = transfer.packed || (along.tensor_stride == 1 && along.tile_pitch == lanes &&
+                                           along.count % lanes == 0);
   int inner = 4;
   for (int axis = 3; axis >= 0; --axis) {
     const Transfer::Axis& next = transfer.outer[axis];
@@ -215,7 +219,7 @@ Transfer merged(const Transfer& transfer) {
       return next.tensor_stride == run.count * run.tensor_stride &&
              next.tile_pitch == run.count * pitch;
     };
-    if (inner == 4 && transfer.packed && continues(along, 1)) {
+    if (inner == 4 && gapless && continues(along, 1)) {
       along.count *= next.count;
     } else if (inner < 4 && continues(result.outer[inner], result.outer[inner].tile_pitch)) {
       result.outer[inner].count *= next.count;
@@ -259,7 +263,7 @@ i64 tile_words(const Extents& extents) {
 
 i64 channels_to_stream(const Layout& layout, i64 channels) {
   constexpr i64 most = 1024;
-  const i64 small_tile_words = 8 << 10;
+  constexpr i64 small_tile_words = 8 << 10;
   const i64 plane = std::max<i64>(layout.shape[2] * layout.shape[3] * layout.shape[4], 1);
   const i64 planes = std::clamp<i64>(small_tile_words / plane, max_lanes, most);
   return even_part(channels, is_channels_last(layout) ? most : planes / max_lanes * max_lanes,
@@ -272,14 +276,18 @@ i64 offset_of(const Layout& layout, const Box& box) {
   return offset;
 }
 
+bool has_whole_vectors(const Layout& layout, Range channels) {
+  return layout.present() && layout.strides[1] == 1 && channels.count % vector_lanes() == 0;
+}
+
 bool is_tile_already(const Layout& layout, Range channels) {
-  return (layout.dtype == DType::float32 || layout.dtype == DType::int32) &&
-         layout.strides[1] == 1 && channels.count % vector_lanes() == 0;
+  return has_whole_vectors(layout, channels) && element_bytes(layout.dtype) == 4;
 }
 
 Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box) {
-  Tile tile{const_cast<float*>(static_cast<const float*>(tensor)) + offset_of(layout, box),
-            extents_of(layout.strides)};
+  char* const bytes = static_cast<char*>(const_cast<void*>(tensor));
+  Tile tile{bytes + offset_of(layout, box) * element_bytes(layout.dtype),
+            extents_of(layout.strides), layout.dtype};
   tile.pitches[1] = vector_lanes();
   return tile;
 }

@@ -15,6 +15,8 @@ struct Tile {
   void* data = nullptr;
   /// In words. That of the channels is from one vector to the next.
   Extents pitches{};
+  /// What its elements are, if they are not words: only those of a tensor in place can be.
+  DType dtype = DType::float32;
 
   /// Each pixel's channels together, padded to whole vectors.
   static Tile by_pixel(void* data, const Extents& extents);
@@ -34,9 +36,11 @@ i64 channels_to_stream(const Layout& layout, i64 channels);
 
 i64 offset_of(const Layout& layout, const Box& box);
 
-/// Whether kernels can work on these channels where they lie: whole vectors of 32-bit elements.
+/// Whether these channels lie in the tensor as whole vectors.
+bool has_whole_vectors(const Layout& layout, Range channels);
+/// Whether they are words too, so that any kernel can work on them where they lie.
 bool is_tile_already(const Layout& layout, Range channels);
-/// The box of such a tensor, as a tile.
+/// The box of a tensor with consecutive channels, as a tile whose pitches count elements.
 Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box);
 
 /// A tile to compute a box of `tensor` in: the box itself if it is one already, else `spare`.
@@ -45,8 +49,8 @@ Tile tile_for_results(const Layout& layout, void* tensor, const Box& box, float*
 /// Unstages the tile, unless it is the box itself.
 void store_results(const Tile& tile, const Layout& layout, void* tensor, const Box& box);
 
-/// Lanes past the box's last channel become 0. An int64 must be an index: one that int32 cannot
-/// hold becomes negative.
+/// Lanes past the box's last channel become 0. An int64 must be an index, and becomes -1 if 32
+/// bits cannot hold it.
 void stage(const Layout& layout, const void* tensor, const Box& box, const Tile& tile);
 /// Rounds to nearest even.
 void unstage(const Tile& tile, const Layout& layout, void* tensor, const Box& box);

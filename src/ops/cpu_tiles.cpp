@@ -47,8 +47,8 @@ Extents shrink_tile(Extents tile, i64 least_channels,
 }
 
 double streaming_cost(const Extents& extents) {
-  const double pixel_start = 16;
-  const double row_start = 1024;
+  constexpr double pixel_start = 16;
+  constexpr double row_start = 1024;
   const auto& [images, channels, depth, height, width] = extents;
   const double row = static_cast<double>(width) * (static_cast<double>(channels) + pixel_start);
   return 0.08 * volume({images, 1, depth, height, 1}) * (row + row_start);

@@ -21,7 +21,10 @@ namespace {
 constexpr i64 usual_staged_words = 96 << 10;
 constexpr i64 max_window_words = 512 << 10;
 constexpr i64 max_group_inputs = 8;
-// The first-level cache holds a vector of this many words and all that it meets.
+// Threads share out tasks well if they are this short or this many.
+constexpr double short_task_cost = 50'000;
+constexpr i64 many_tasks = 16;
+// A staged vector of channels this small leaves room for others in the first-level cache.
 constexpr i64 small_vector_words = 4 << 10;
 
 /// The inputs that some outputs read, without the padding.
@@ -57,6 +60,12 @@ i64 staged_words(const ConvProblem& problem, const Extents& tile) {
   return pixels_in(reach(problem, tile)) * tile[1] * problem.group_inputs();
 }
 
+/// About the nanoseconds that a tile takes.
+double cost_of(const ConvProblem& problem, const Extents& tile) {
+  return volume(tile) *
+         (0.15 + 0.008 * static_cast<double>(problem.group_inputs() * problem.taps()));
+}
+
 Extents choose_tile(const ConvProblem& problem) {
   Extents tile = extents_of(problem.y.shape);
   tile[0] = 1;
@@ -67,7 +76,9 @@ Extents choose_tile(const ConvProblem& problem) {
   return shrink_tile(
       tile, max_lanes,
       [&](const Extents& t) {
-        return pixels_in(t) <= budget / t[1] && staged_words(problem, t) <= budget;
+        const bool shareable = cost_of(problem, t) <= short_task_cost ||
+                               Tiling(problem.y.shape, t, false).count() >= many_tasks;
+        return pixels_in(t) <= budget / t[1] && staged_words(problem, t) <= budget && shareable;
       },
       [&](const Extents& t) { return streaming_cost(reach(problem, t)); });
 }
@@ -223,9 +234,7 @@ class Worker {
 
 void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperands& at) {
   const float* const bias = pack_filter(problem, at);
-  const double cost = static_cast<double>(tile_words(tasks.tile())) *
-                      (0.2 + 0.01 * static_cast<double>(filter_words(problem, 1)));
-  parallel_for(tasks.count(), cost, [&](i64 first, i64 last) {
+  parallel_for(tasks.count(), cost_of(problem, tasks.tile()), [&](i64 first, i64 last) {
     Worker worker(problem, at, bias, tasks.tile());
     for (i64 task = first; task < last; ++task) worker.convolve(tasks[task]);
   });

@@ -123,7 +123,7 @@ Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& /*device
       for (i64 task = first; task < last; ++task) worker.convolve(tasks[task]);
     });
   });
-  const bool brief = inputs * problem.taps() < 16 * problem.group_outputs();
+  const bool brief = inputs * problem.taps() < max_lanes * problem.group_outputs();
   return {{recipe}, brief ? "its dot products are too short to pay for adding up their lanes" : ""};
 }
 

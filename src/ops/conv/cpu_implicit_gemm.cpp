@@ -7,6 +7,7 @@
 // in w. Panels are packed ahead of the tasks, or by each task if few tasks would share them.
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "core/checked.h"
@@ -224,6 +225,16 @@ Tiling tasks_for_threads(const Blocking& blocking) {
                    [&](const Extents& t) { return Patch::estimate_words(problem, t); }));
 }
 
+bool packs_ahead(const Blocking& blocking, std::size_t bytes) {
+  const ConvProblem& problem = blocking.problem;
+  // A task's own panel must be small.
+  if (problem.taps() > 4 * max_chunk_terms) return true;
+  const i64 modest = (i64{32} << 20) + problem.x.bytes().size() + problem.w.bytes().size() +
+                     problem.y.bytes().size();
+  const i64 sharers = divide_up(pixels_in(extents_of(problem.y.shape)), pixels_in(blocking.tile));
+  return sharers > 2 && std::cmp_less_equal(bytes, modest);
+}
+
 void convolve(const Blocking& blocking, const ConvOperands& at) {
   if (at.packed != nullptr) pack_filter(blocking, at);
   const i64 groups = blocking.problem.groups;
@@ -251,9 +262,8 @@ Proposal cpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& /*devic
   Recipe by_task{"the filter packed by each task"};
   by_task.run_on_host(problem.slots, task);
 
-  const bool shared =
-      tiles::pixels_in(tiles::extents_of(problem.y.shape)) > 2 * tiles::pixels_in(blocking.tile);
-  return shared ? Proposal{{ahead, by_task}} : Proposal{{by_task, ahead}};
+  return tiles::packs_ahead(blocking, ahead.workspace_bytes) ? Proposal{{ahead, by_task}}
+                                                             : Proposal{{by_task, ahead}};
 }
 
 }  // namespace stridon

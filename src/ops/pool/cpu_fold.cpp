@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "ops/pool/cpu_fold.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "ops/cpu_vectors-inl.h"
+#include "ops/cpu_words-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stridon::tiles::HWY_NAMESPACE {
@@ -49,10 +49,10 @@ HWY_INLINE Part join(Part earlier, Part later) {
   }
 }
 
-template <bool Coded>
+template <bool Coded, class T = float>
 HWY_INLINE Part load_item(const Fold& job, i64 word, u32 code) {
-  Part part{hn::LoadU(floats, job.items + word), hn::Set(words, code)};
-  if (Coded && job.item_codes != nullptr) {
+  Part part{load_words(static_cast<const T*>(job.items) + word), hn::Set(words, code)};
+  if (Coded && std::is_same_v<T, float> && job.item_codes != nullptr) {
     part.code = hn::Add(part.code, hn::LoadU(words, job.item_codes + word));
   }
   return part;
@@ -82,7 +82,7 @@ struct Result {
 
 /// Folds `Count` results with equally many taps: consecutive windows if `Across`, else consecutive
 /// vectors of one window. Returns false, with nothing stored, if a NaN may have been overlooked.
-template <FoldRule Rule, bool Coded, int Count, bool Across, bool MindsNan>
+template <FoldRule Rule, bool Coded, class T, int Count, bool Across, bool MindsNan>
 HWY_INLINE bool try_fold(const Fold& job, const Taps* windows, i64 word) {
   constexpr bool is_max = Rule == float_max || Rule == integer_max;
   constexpr int window_count = Across ? Count : 1;
@@ -101,7 +101,7 @@ HWY_INLINE bool try_fold(const Fold& job, const Taps* windows, i64 word) {
   Floats probes[Count];  // The taps' sum is NaN if any of them is.
   STRIDON_IN_REGISTERS
   for (int i = 0; i < Count; ++i) {
-    parts[i] = is_max ? load_item<Coded>(job, start(i) + job.rows[0].word, job.rows[0].code)
+    parts[i] = is_max ? load_item<Coded, T>(job, start(i) + job.rows[0].word, job.rows[0].code)
                       : Part{hn::Zero(floats), hn::Zero(words)};
     probes[i] = parts[i].value;
   }
@@ -113,7 +113,7 @@ HWY_INLINE bool try_fold(const Fold& job, const Taps* windows, i64 word) {
       const u32 code = row.code + static_cast<u32>(tap) * job.code_step;
       STRIDON_IN_REGISTERS
       for (int i = 0; i < Count; ++i) {
-        Part item = load_item<Coded>(job, start(i) + offset, code);
+        Part item = load_item<Coded, T>(job, start(i) + offset, code);
         if constexpr (Rule == routed_sum) {
           const auto won = hn::Eq(hn::LoadU(words, job.item_codes + start(i) + offset),
                                   hn::Add(origins[i / vectors], item.code));
@@ -144,22 +144,31 @@ HWY_INLINE bool try_fold(const Fold& job, const Taps* windows, i64 word) {
   return true;
 }
 
-template <FoldRule Rule, bool Coded>
+template <FoldRule Rule, bool Coded, class T>
 HWY_NOINLINE void fold_one(const Fold& job, const Taps* window, i64 word) {
-  try_fold<Rule, Coded, 1, false, true>(job, window, word);
+  try_fold<Rule, Coded, T, 1, false, true>(job, window, word);
 }
 
-template <FoldRule Rule, bool Coded, int Count, bool Across>
+template <FoldRule Rule, bool Coded, class T, int Count, bool Across>
 HWY_INLINE void fold_some(const Fold& job, const Fold& shared, const Taps* windows, i64 word) {
-  if (try_fold<Rule, Coded, Count, Across, Rule != float_max>(job, windows, word)) return;
+  if (try_fold<Rule, Coded, T, Count, Across, Rule != float_max>(job, windows, word)) return;
   for (i64 i = 0; i < Count; ++i) {
-    fold_one<Rule, Coded>(shared, windows + (Across ? i : 0), word + (Across ? 0 : i * lanes));
+    fold_one<Rule, Coded, T>(shared, windows + (Across ? i : 0), word + (Across ? 0 : i * lanes));
   }
 }
 
 template <FoldRule Rule, bool Coded>
 struct ByTaps {
-  static void run(const Fold& shared) {
+  static void run(const Fold& job) {
+    if constexpr (Rule == sum || Rule == float_max) {
+      if (job.dtype == DType::float16) return run<Half>(job);
+      if (job.dtype == DType::bfloat16) return run<BFloat>(job);
+    }
+    run<float>(job);
+  }
+
+  template <class T>
+  static HWY_NOINLINE void run(const Fold& shared) {
     const Fold job = shared;  // A copy that no store can alias.
     constexpr i64 group = i64{together} * lanes;
     const i64 grouped = job.width / group * group;
@@ -173,14 +182,14 @@ struct ByTaps {
       }
       const bool across = next == window + together;
       for (i64 word = grouped; across && word < job.width; word += lanes) {
-        fold_some<Rule, Coded, together, true>(job, shared, window, word);
+        fold_some<Rule, Coded, T, together, true>(job, shared, window, word);
       }
       for (; window != next; ++window) {
         for (i64 word = 0; word < grouped; word += group) {
-          fold_some<Rule, Coded, together, false>(job, shared, window, word);
+          fold_some<Rule, Coded, T, together, false>(job, shared, window, word);
         }
         for (i64 word = grouped; !across && word < job.width; word += lanes) {
-          fold_some<Rule, Coded, 1, false>(job, shared, window, word);
+          fold_some<Rule, Coded, T, 1, false>(job, shared, window, word);
         }
       }
     }
@@ -247,7 +256,7 @@ struct ByScans {
         if (count > 0) {
           fold_about_pivot<Rule, Coded, 1>(job, left.first(count), pivot, word);
         } else if constexpr (Rule == sum) {
-          fold_one<Rule, Coded>(shared, left.data(), word);
+          fold_one<Rule, Coded, float>(shared, left.data(), word);
         }
       }
       left = left.subspan(std::max<std::size_t>(count, 1));

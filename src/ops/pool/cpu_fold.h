@@ -30,7 +30,9 @@ struct Fold {
   i64 step;
   u32 code_step;
   i64 width;
-  const float* items;
+  /// Of the items. Only `fold` takes any but words: 16-bit floats that have no codes.
+  DType dtype;
+  const void* items;
   /// Laid out as the items, or null. For a max, what earlier folds found of the index.
   const u32* item_codes;
   i64 item_pitch;
@@ -46,8 +48,9 @@ void fold(const Fold& job);
 void fold_sliding(const Fold& job);
 
 inline bool is_worth_sliding(const Windows& windows) {
+  constexpr double least_overlap = 5;
   const auto length = static_cast<double>(windows.length());
-  return windows.step() == 1 && length >= 5 * std::max(windows.spacing(), 1.0);
+  return windows.step() == 1 && length >= least_overlap * std::max(windows.spacing(), 1.0);
 }
 
 /// Divides each pixel's `width` words by `factor` times the pixel's divisor.

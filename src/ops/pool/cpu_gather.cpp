@@ -1,6 +1,6 @@
 // Either pass of pooling in one sweep, for windows that are small or barely overlap. A task stages
 // what a tile of results reads, with channels along vectors whatever the layout, and folds each
-// result's whole window in registers. Channels-last float32 is read and written where it lies.
+// result's whole window in registers. Channels-last floats are read where they lie.
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ class Worker {
 
   void pool(const Box& box) {
     const Box read = list_windows(box);
-    const Tile source = staging_.read_source(read, scratch_.buffer(source_buffer));
+    const Tile source = staging_.read_source(read, scratch_.buffer(source_buffer), true);
     u32* const source_codes = scratch_.buffer<u32>(source_codes_buffer);
     if (source_codes != nullptr) staging_.read_source_codes(read, source_codes);
     const Tile results = staging_.tile_for_results(box, scratch_.buffer(results_buffer));
@@ -41,7 +41,8 @@ class Worker {
               .step = pooling_.windows[2].step(),
               .code_step = pooling_.windows[2].code_step(),
               .width = width,
-              .items = source.floats(),
+              .dtype = source.dtype,
+              .items = source.data,
               .item_codes = source_codes,
               .item_pitch = source.pitches[4],
               .results = results.row(d, h),
@@ -99,8 +100,10 @@ i64 taps_of(const Pooling& pooling) {
 /// Whether sharing work between overlapping windows would be worth further sweeps.
 bool overlaps_much(const Pooling& pooling) {
   const auto taps = static_cast<double>(taps_of(pooling));
-  if (pooling.rule == FoldRule::routed_sum) return taps > 36;
-  const double sweep = 6;  // In taps.
+  // These costs are in taps.
+  constexpr double scattering = 36;
+  constexpr double sweep = 6;
+  if (pooling.rule == FoldRule::routed_sum) return taps > scattering;
   double shared = 0;
   double items = 1;
   for (const Windows& windows : pooling.windows) {

@@ -88,8 +88,7 @@ HWY_INLINE Maximum maximum_of(const T* plane, i64 length, bool wants_position) {
   }
   const Floats top =
       hn::MaxOfLanes(floats, hn::Max(hn::Max(maxima[0], maxima[1]), hn::Max(maxima[2], maxima[3])));
-  // Zeros of both signs are equal, and the first is the one to return.
-  if (!wants_position && hn::GetLane(top) != 0) return {hn::GetLane(top), 0};
+  if (!wants_position) return {hn::GetLane(top), 0};
   const i64 position = find_first(plane, length, [&](Floats v) HWY_ATTR { return hn::Eq(v, top); });
   return {kernel::widen(plane[position]), position};
 }

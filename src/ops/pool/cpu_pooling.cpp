@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/layouts.h"
+
 namespace stridon::tiles {
 namespace {
 
@@ -100,8 +102,10 @@ double Pooling::cost(const Extents& tile) const {
   return streaming_cost(span(tile)) + streaming_cost(tile);
 }
 
-Tile PoolStaging::read_source(const Box& box, float* spare) {
-  if (!pooling_.backward && is_tile_already(pooling_.source, box[1])) {
+Tile PoolStaging::read_source(const Box& box, float* spare, bool takes_16_bits) {
+  const int bytes = element_bytes(pooling_.source.dtype);
+  if (!pooling_.backward && has_whole_vectors(pooling_.source, box[1]) &&
+      (bytes == 4 || (bytes == 2 && takes_16_bits))) {
     return tile_in_place(pooling_.source, at_.source, box);
   }
   const Tile tile = Tile::by_pixel(spare, extents_of(box));

@@ -76,8 +76,9 @@ class PoolStaging {
  public:
   PoolStaging(const Pooling& pooling, PoolOperands at) : pooling_(pooling), at_(at) {}
 
-  /// Where it lies, or else in `spare`. A pixel's channels are consecutive.
-  Tile read_source(const Box& box, float* spare);
+  /// Where it lies, or else in `spare`. A pixel's channels are consecutive. The tile holds words,
+  /// unless `takes_16_bits` lets such floats stay as they are.
+  Tile read_source(const Box& box, float* spare, bool takes_16_bits = false);
   /// Laid out as the source.
   void read_source_codes(const Box& box, u32* codes) const;
 

@@ -22,23 +22,25 @@ namespace {
 HWY_INLINE Ints places_of(Words winners, const AllWindows& windows, const std::array<Taps, 3>& taps,
                           const Extents& sums, i32 nowhere) {
   const auto& [d, h, w] = taps;
-  // Consecutive codes are found by one comparison.
-  const i64 run = windows[2].code_step() == 1 ? w.count : 1;
-  const auto run_step = static_cast<i32>(run > 1 ? windows[2].step() : 0);
+  // Adjacent taps have consecutive codes, and are found by one comparison.
+  const i64 run = windows[2].step() == 1 ? w.count : 1;
   Ints places = hn::Set(ints, nowhere);
+  if (h.count == 0) return places;
+  const Ints row_step =
+      hn::Set(ints, static_cast<i32>(h.count > 1 ? windows[1].step() * sums[4] : 0));
   for (i64 i = 0; i < d.count; ++i) {
     for (i64 k = 0; k < w.count; k += run) {
       const u32 code = d.code + static_cast<u32>(i) * windows[0].code_step() + h.code + w.code +
                        static_cast<u32>(k) * windows[2].code_step();
       const i64 plane = d.first + i * windows[0].step();
-      i64 pixel = (plane * sums[3] + h.first) * sums[4] + w.first + k * windows[2].step();
+      const i64 pixel = (plane * sums[3] + h.first) * sums[4] + w.first + k * windows[2].step();
       Words tap = hn::Sub(winners, hn::Set(words, code));
-      for (i64 j = 0; j < h.count; ++j, pixel += windows[1].step() * sums[4]) {
+      Ints row = hn::Set(ints, static_cast<i32>(pixel));
+      for (i64 j = 0; j < h.count; ++j) {
         const auto here = hn::RebindMask(ints, hn::Lt(tap, hn::Set(words, static_cast<u32>(run))));
-        const Ints along = hn::BitCast(ints, hn::Mul(tap, hn::Set(words, run_step)));
-        places =
-            hn::IfThenElse(here, hn::Add(along, hn::Set(ints, static_cast<i32>(pixel))), places);
+        places = hn::IfThenElse(here, hn::Add(row, hn::BitCast(ints, tap)), places);
         tap = hn::Sub(tap, hn::Set(words, windows[1].code_step()));
+        row = hn::Add(row, row_step);
       }
     }
   }
@@ -124,6 +126,7 @@ class Worker {
                                          targets);
     const float* const grad = staging_.read_source(outputs, scratch_.buffer(grad_buffer)).floats();
     const i64 count = tile_words(extents_of(outputs));
+#pragma GCC unroll 4
     for (i64 i = 0; i < count; ++i) sums[targets[i]] += grad[i];
   }
 

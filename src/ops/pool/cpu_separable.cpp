@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/layouts.h"
 #include "ops/pool/cpu_pooling.h"
 
 namespace stridon {
@@ -126,7 +127,7 @@ class Worker {
   void pool_part(int axis, Range inputs, std::span<const Taps> taps, float* results, u32* codes) {
     const Windows& windows = pooling_.windows[axis];
     const i64 width = axes_[axis].item_words;
-    float* items = results;
+    void* items = results;
     u32* item_codes = codes;
     if (axis == 2) {
       items = source_row(inputs);
@@ -139,7 +140,8 @@ class Worker {
       }
       for (i64 i = 0; i < inputs.count; ++i) {
         row_[2 + axis] = {inputs.first + i, axis == 0 ? 1 : inputs.count - i};
-        pool_axis(axis + 1, items + i * width, codes == nullptr ? nullptr : item_codes + i * width);
+        pool_axis(axis + 1, static_cast<float*>(items) + i * width,
+                  codes == nullptr ? nullptr : item_codes + i * width);
       }
       if (skipped) return;
     }
@@ -151,6 +153,7 @@ class Worker {
                                         .step = windows.step(),
                                         .code_step = windows.code_step(),
                                         .width = width,
+                                        .dtype = axis == 2 ? staged_.dtype : DType::float32,
                                         .items = items,
                                         .item_codes = item_codes,
                                         .item_pitch = axis == 2 ? staged_.pitches[4] : width,
@@ -161,7 +164,7 @@ class Worker {
 
   // NOLINTEND(misc-no-recursion)
 
-  float* source_row(Range columns) {
+  void* source_row(Range columns) {
     const Range staged_rows = staged_box_[3];
     if (columns != staged_box_[4] || row_[2] != staged_box_[2] ||
         !kernel::inside(row_[3].first - staged_rows.first, staged_rows.count)) {
@@ -169,9 +172,11 @@ class Worker {
       staged_box_ = row_;
       staged_box_[3].count = whole_rows ? std::min(row_[3].count, rows_at_once_) : 1;
       staged_box_[4] = columns;
-      staged_ = staging_.read_source(staged_box_, scratch_.buffer(source_buffer));
+      staged_ = staging_.read_source(staged_box_, scratch_.buffer(source_buffer),
+                                     !is_worth_sliding(pooling_.windows[2]));
     }
-    return staged_.row(0, row_[3].first - staged_box_[3].first);
+    const i64 element = (row_[3].first - staged_box_[3].first) * staged_.pitches[3];
+    return static_cast<char*>(staged_.data) + element * element_bytes(staged_.dtype);
   }
 
   const Pooling& pooling_;

@@ -82,8 +82,9 @@ Taps Windows::outputs_holding(i64 input) const {
 Taps Windows::clip(const Taps& taps, Range inputs) const {
   const i64 skipped = std::min(taps.count, steps_below(inputs.first, taps.first, step_));
   const i64 end = std::min(taps.count, steps_below(inputs.end(), taps.first, step_));
-  return {taps.first + skipped * step_ - inputs.first, end - skipped,
-          taps.code + static_cast<u32>(skipped) * code_step(), skipped > 0, taps.place};
+  const i64 first = skipped < end ? taps.first + skipped * step_ - inputs.first : 0;
+  return {first, end - skipped, taps.code + static_cast<u32>(skipped) * code_step(), skipped > 0,
+          taps.place};
 }
 
 i64 Windows::length() const {
