@@ -51,8 +51,7 @@ int64_t scratch_keys(const TopKProblem& problem, const Grouping& grouping) {
   if (problem.mode == TopKMode::unsorted) {
     return keys + (grouped ? 2 * listed + cutoff_scratch(listed, k) : 0);
   }
-  // The bucket sort's buffers belong to its threads.
-  return keys + 2 * listed + (listed > longest_quicksort ? 0 : sort_scratch(listed));
+  return keys + 2 * listed + sort_scratch<K>(listed);
 }
 
 template <class K>

@@ -12,7 +12,8 @@
 
 namespace stridon::topk_cpu {
 
-inline constexpr int64_t longest_quicksort = 1 << 17;
+template <class K>
+inline constexpr int64_t longest_quicksort = (512 << 10) / sizeof(K);
 inline constexpr int64_t chunk_entries = 1 << 15;
 /// About the nanoseconds that a sort takes for each entry.
 inline constexpr double entry_cost = 4;
@@ -156,16 +157,17 @@ class BucketSort {
   std::vector<std::uint16_t> ends_;  ///< For each bucket, where its part of each chunk ends.
 };
 
-/// About the keys of scratch that sort_list() takes.
-inline int64_t sort_scratch(int64_t count) {
-  return 4 * (std::min(count, longest_quicksort) + 2 * slack);
+/// About the keys of scratch that sort_list() takes. A bucket sort's buffers belong to its threads.
+template <class K>
+int64_t sort_scratch(int64_t count) {
+  return count > longest_quicksort<K> ? 0 : 4 * (count + 2 * slack);
 }
 
 /// Hands the best `wanted` to `sink(entries, count, place)`, in batches. Overwrites the list.
 template <class K, class Sink>
 void sort_list(const Worker<K>& worker, Entries<K> list, int64_t count, int64_t wanted,
                const Sink& sink) {
-  if (count > longest_quicksort || (worker.threaded && wanted > chunk_entries)) {
+  if (count > longest_quicksort<K> || (worker.threaded && wanted > chunk_entries)) {
     return BucketSort(worker, list, count).finish(wanted, sink);
   }
   const Entries<K> sorted = worker.new_entries(count);
