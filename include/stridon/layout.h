@@ -18,7 +18,7 @@ struct STRIDON_API Layout {
   DType dtype = DType::none;
   Dims shape{};
   Dims strides{};  ///< In elements, of either sign.
-  /// What the address of element (0, ..., 0) is a multiple of. A plan holds its caller to it.
+  /// What the lowest address of any element is a multiple of. A plan holds its caller to it.
   int alignment = max_alignment;
   /// For 4-bit types: 1 if element (0, ..., 0) is the high nibble of its byte.
   int first_nibble = 0;

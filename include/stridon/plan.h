@@ -57,7 +57,7 @@ STRIDON_API void execute(const Operation& operation, std::span<const ConstTensor
                          std::span<const Tensor> outputs, Stream stream = {},
                          const Options& options = {});
 
-/// The value for Layout::alignment of a tensor at `address`.
-STRIDON_API int alignment_of(const void* address);
+/// The value for Layout::alignment of a tensor whose element (0, ..., 0) is at `data`.
+STRIDON_API int alignment_of(const void* data, const Layout& layout);
 
 }  // namespace stridon

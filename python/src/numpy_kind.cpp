@@ -44,7 +44,7 @@ class NumpyKind final : public ArrayKind {
       tensor.layout.strides.push_back(buffer.strides[axis] / buffer.itemsize);
     }
     tensor.data = buffer.buf;
-    tensor.layout.alignment = alignment_of(tensor.data);
+    tensor.layout.alignment = alignment_of(tensor.data, tensor.layout);
     return tensor;
   }
 

@@ -96,7 +96,6 @@ object flip(handle x, handle axes, handle out, const Algorithm& algorithm) {
                   (layout.shape[axis] - 1) * layout.strides[axis] * (bits(layout.dtype) / 8);
     layout.strides[axis] = -layout.strides[axis];
   }
-  layout.alignment = alignment_of(source.data);
   return call.run(Relayout{}, {source}, {output});
 }
 

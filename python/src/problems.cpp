@@ -113,10 +113,9 @@ Problem forward_of(const Problem& backward) {
 // A storage is a flat array that holds an operand of any layout. PyTorch has no other way to offer
 // negative strides.
 
-/// The place in its storage of element (0, ..., 0), which is aligned no better than `layout` says.
+/// The place in its storage of element (0, ..., 0), with no better alignment than `layout` has.
 std::int64_t origin_of(const Layout& layout) {
-  const std::int64_t before = (max_alignment - 1 - layout.bytes().begin) / max_alignment;
-  return (before * max_alignment + layout.alignment % max_alignment) * 8 / bits(layout.dtype);
+  return (layout.alignment % max_alignment - layout.bytes().begin) * 8 / bits(layout.dtype);
 }
 
 std::int64_t storage_size_of(const Layout& layout) {

@@ -52,7 +52,7 @@ class TorchKind final : public ArrayKind {
     tensor.layout.shape = to_dims(shape);
     tensor.layout.strides = to_dims(array.attr(stride_)());
     tensor.data = to_address(array.attr(data_ptr_)());
-    tensor.layout.alignment = alignment_of(tensor.data);
+    tensor.layout.alignment = alignment_of(tensor.data, tensor.layout);
     return tensor;
   }
 

@@ -25,7 +25,7 @@ struct SplitTensors {
         fail("the operands are on both {} and {}", device->text(), tensor.device.text());
       }
       layouts[i] = tensor.layout;
-      layouts[i].alignment = alignment_of(tensor.data);
+      layouts[i].alignment = alignment_of(tensor.data, tensor.layout);
       addresses[i] = tensor.data;
     }
   }

@@ -48,6 +48,10 @@ namespace {
 
 using Operand = Plan::State::Operand;
 
+int alignment_at(std::uintptr_t address) {
+  return lowest_bit(static_cast<std::int64_t>(address % max_alignment) | max_alignment);
+}
+
 void require_apart(const Operand& a, const void* a_address, const Operand& b,
                    const void* b_address) {
   const auto gap =
@@ -62,9 +66,11 @@ void check_addresses(const std::vector<Operand>& operands, const RunAddresses& a
   for (auto operand = operands.begin(); operand != operands.end(); ++operand) {
     const void* const address = addresses[operand->slot];
     require(address != nullptr, "the address of {} is null", operand->name);
-    require(alignment_of(address) >= operand->layout->alignment,
-            "{} is aligned to {} bytes, but the plan needs {}", operand->name,
-            alignment_of(address), operand->layout->alignment);
+    const int alignment =
+        alignment_at(reinterpret_cast<std::uintptr_t>(address) + operand->bytes.begin);
+    require(alignment >= operand->layout->alignment,
+            "{} is aligned to {} bytes, but the plan needs {}", operand->name, alignment,
+            operand->layout->alignment);
     if (operand->slot.kind == Slot::Kind::input) continue;
     for (auto earlier = operands.begin(); earlier != operand; ++earlier) {
       require_apart(*operand, address, *earlier, addresses[earlier->slot]);
@@ -127,8 +133,15 @@ Explanation explain(Device device, const Problem& problem, const Options& option
   return choose_on(device, problem, options).explanation;
 }
 
-int alignment_of(const void* address) {
-  return lowest_bit(reinterpret_cast<std::intptr_t>(address) | max_alignment);
+int alignment_of(const void* data, const Layout& layout) {
+  // The layout is not yet checked, so its offsets may wrap. Only their last bits matter.
+  std::uintptr_t lowest = layout.first_nibble;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.strides[axis] < 0)
+      lowest += (layout.shape[axis] - std::uintptr_t{1}) * layout.strides[axis];
+  }
+  return alignment_at(reinterpret_cast<std::uintptr_t>(data) +
+                      (lowest == 0 ? 0 : lowest * bits(layout.dtype) / 8));
 }
 
 }  // namespace stridon

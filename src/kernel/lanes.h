@@ -89,4 +89,30 @@ Count block_sum(Count value, WaveSlots<Count>& slots) {
                       [](Count total) { return lanes_sum(total); });
 }
 
+/// The least and the greatest of some unsigned values.
+template <class T>
+struct alignas(2 * sizeof(T)) Extremes {
+  T least = ~T{0};
+  T most = 0;
+
+  void include(T value) {
+    least = min(least, value);
+    most = max(most, value);
+  }
+
+  Extremes over_wave() const { return {~lanes_max(~least), lanes_max(most)}; }
+};
+
+template <class T>
+Extremes<T> block_extremes(const Extremes<T>& own, WaveSlots<Extremes<T>>& slots) {
+  return across_waves(own.over_wave(), block_size() / wave_size, Extremes<T>{}, slots,
+                      [](const Extremes<T>& found) { return found.over_wave(); });
+}
+
+/// How many bits an unsigned value needs.
+template <class T>
+int bit_length(T value) {
+  return 8 * static_cast<int>(sizeof value) - leading_zeros(value);
+}
+
 }  // namespace stridon::kernel

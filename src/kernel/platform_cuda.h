@@ -5,6 +5,8 @@
 #include "kernel/basics.h"
 
 #define STRIDON_UNROLL _Pragma("unroll")
+#define STRIDON_PRAGMA(words) _Pragma(#words)
+#define STRIDON_UNROLL_BY(count) STRIDON_PRAGMA(unroll count)
 #define STRIDON_NO_UNROLL _Pragma("unroll 1")
 
 #define STRIDON_ENTRY(name, threads, resident_blocks, ...)                     \
@@ -45,6 +47,26 @@ template <class Bits>
 Bits load_constant(const Bits* from) {
   using Native = Choose<sizeof(Bits) == 16, uint4, Choose<sizeof(Bits) == 8, uint2, Bits>>;
   return bit_cast<Bits>(__ldg(reinterpret_cast<const Native*>(from)));
+}
+
+template <int Bytes>
+void start_copy(void* to, const void* from) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(Bytes));
+  }
+#else
+  *static_cast<Raw<Bytes>*>(to) = load_constant(static_cast<const Raw<Bytes>*>(from));
+#endif
+}
+
+inline void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }
 
 inline int count_ones(u32 bits) { return __popc(bits); }

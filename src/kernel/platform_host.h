@@ -11,6 +11,7 @@
 #endif
 
 #define STRIDON_UNROLL
+#define STRIDON_UNROLL_BY(count)
 #define STRIDON_NO_UNROLL
 
 /// Defines the symbol `name`, which runs one thread of the kernel named by the last arguments.
@@ -62,6 +63,15 @@ template <class Bits>
 Bits load_constant(const Bits* from) {
   return *from;
 }
+
+/// Starts to copy 4, 8 or 16 aligned bytes from global to shared memory.
+template <int Bytes>
+void start_copy(void* to, const void* from) {
+  *static_cast<Raw<Bytes>*>(to) = *static_cast<const Raw<Bytes>*>(from);
+}
+
+/// Waits for this thread's copies.
+inline void finish_copies() {}
 
 inline int count_ones(u32 bits) { return __builtin_popcount(bits); }
 inline int count_ones(u64 bits) { return __builtin_popcountl(bits); }

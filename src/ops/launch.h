@@ -40,4 +40,10 @@ kernel::Walk<Operands> walk_of(const JointAxes<Operands>& axes) {
   return walk;
 }
 
+/// For Walk::offsets: the rank if it is a usual one, else 0.
+template <int Operands>
+int unrolled_rank(const kernel::Walk<Operands>& walk) {
+  return walk.rank <= 5 ? static_cast<int>(walk.rank) : 0;
+}
+
 }  // namespace stridon

@@ -17,8 +17,7 @@ int shift_of(std::int64_t nibble) { return nibble % 2 == 0 ? 0 : 4; }
 
 Placement::Placement(const Layout& layout)
     : layout_(layout),
-      origin_(kernel::round_up<std::int64_t>(guard_bytes - layout.bytes().begin, 64) +
-              layout.alignment),
+      origin_(guard_bytes + layout.alignment - layout.bytes().begin),
       element_bits_(kernel::round_up<std::int64_t>(origin_ + layout.bytes().end + guard_bytes, 8)) {
   const int width = bits(layout.dtype) / 4;
   std::array<std::int64_t, max_rank> position{};

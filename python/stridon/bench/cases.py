@@ -122,11 +122,8 @@ def _relayout_text(entry: Entry) -> str:
     order = entry.get("permute", range(len(shape)))
     flipped = entry.get("flip", ())
     strides = [math.prod(shape[axis + 1 :]) * (-1 if axis in flipped else 1) for axis in order]
-    # A flipped view starts at its last element, and so is aligned as it is in sd.flip().
-    item_bytes = Problem.parse(f"relayout src={entry['dtype']}[1]").inputs["src"].bits // 8
-    start = sum((shape[axis] - 1) * math.prod(shape[axis + 1 :]) for axis in flipped) * item_bytes
     permuted = _commas(shape[axis] for axis in order)
-    return f"relayout src={entry['dtype']}[{permuted}]:({_commas(strides)})@{math.gcd(start, 16)}"
+    return f"relayout src={entry['dtype']}[{permuted}]:({_commas(strides)})"
 
 
 def _pool_text(entry: Entry) -> str:

@@ -54,7 +54,6 @@ ConvProblem Operator<Conv>::lower(const Conv& op, std::span<const Layout> in,
       w_offset += (w.shape[axis] - 1) * w.strides[axis] * element_bytes(w.dtype);
       w.strides[axis] = -w.strides[axis];
     }
-    w.alignment = lowest_bit(w.alignment | w_offset);
   }
   return {.axes = window_axes(op, in[0], in[1]),
           .groups = op.groups,

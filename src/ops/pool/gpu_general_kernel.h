@@ -22,7 +22,7 @@ void pool_general(const PoolArgs& args, const T* x, T* y, PoolIndex<Point.kind>*
     Index at[5];
     args.order.locate<Point.channels_last != 0>(item, at);
     at[1] *= Point.channels;
-    const Window<Index> window = window_of<Point.kind.adaptive != 0>(args, at);
+    const Window<Index> window = window_of<Point.kind>(args, at);
 
     Result result[1] = {Result::none()};
     for (Index d = window.axes[0].first; d < window.axes[0].end; ++d) {
@@ -42,16 +42,15 @@ void pool_general(const PoolArgs& args, const T* x, T* y, PoolIndex<Point.kind>*
 template <class T, PoolPoint Point, class Index>
 void pool_backward_general(const PoolArgs& args, const T* grad,
                            const PoolIndex<Point.kind>* indices, T* dx) {
-  constexpr bool adaptive = Point.kind.adaptive != 0;
   constexpr int channels = Point.channels;
   for_each_item(static_cast<Index>(args.order.count), [&](Index item) {
     Index at[5];
     args.order.locate<Point.channels_last != 0>(item, at);
     at[1] *= channels;
     float sums[channels] = {};
-    for_each_holder<adaptive>(args, 0, at[2], [&](Index od, Taps<Index> planes, Index d) {
-      for_each_holder<adaptive>(args, 1, at[3], [&](Index oh, Taps<Index> rows, Index h) {
-        for_each_holder<adaptive>(args, 2, at[4], [&](Index ow, Taps<Index> columns, Index w) {
+    for_each_holder<Point.kind>(args, 0, at[2], [&](Index od, Taps<Index> planes, Index d) {
+      for_each_holder<Point.kind>(args, 1, at[3], [&](Index oh, Taps<Index> rows, Index h) {
+        for_each_holder<Point.kind>(args, 2, at[4], [&](Index ow, Taps<Index> columns, Index w) {
           const Index output[5] = {at[0], at[1], od, oh, ow};
           const Window<Index> window{{planes, rows, columns}};
           const auto shares = load<channels>(grad + args.y.offset(output));
@@ -62,7 +61,8 @@ void pool_backward_general(const PoolArgs& args, const T* grad,
               sums[c] = multiply_add(widen(shares[c]), part, sums[c]);
           } else {
             const auto winners = load<channels>(indices + args.indices.offset(output));
-            const Index own = window.index_origin(args) + tag_of(args, d, h, w);
+            const Index own =
+                window.template index_origin<Point.kind>(args) + tag_of(args, d, h, w);
             STRIDON_UNROLL
             for (int c = 0; c < channels; ++c)
               sums[c] += winners[c] == own ? widen(shares[c]) : 0.0F;

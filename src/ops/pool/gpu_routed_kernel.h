@@ -26,7 +26,6 @@ struct RoutedTile {
 template <class T, RoutedTile Tile, class Index>
 void pool_backward_routed(const RoutedArgs& routed, const T* grad,
                           const PoolIndex<Tile.kind>* indices, T* dx) {
-  constexpr bool adaptive = Tile.kind.adaptive != 0;
   constexpr int columns = Tile.dx.columns;
   constexpr int batch = 4;
   const PoolArgs& args = routed.pool;
@@ -40,16 +39,17 @@ void pool_backward_routed(const RoutedArgs& routed, const T* grad,
 
   // From an index's part on an axis to a place in the tile: part * scale + origin(output).
   const auto scale = [&](int axis) {
-    return args.flat ? 1 : static_cast<Index>(args.axes[axis].dilation);
+    return Tile.kind.flat ? 1 : static_cast<Index>(args.axes[axis].dilation);
   };
   const auto origin = [&](int axis, Index output) {
     const WindowAxis& a = args.axes[axis];
-    return (args.flat ? 0 : output * static_cast<Index>(a.stride) - static_cast<Index>(a.before)) -
+    return (Tile.kind.flat ? 0
+                           : output * static_cast<Index>(a.stride) - static_cast<Index>(a.before)) -
            at[2 + axis];
   };
-  const Holders<Index> planes = holders_of<adaptive>(args, 0, at[2], 1);
-  const Holders<Index> rows = holders_of<adaptive>(args, 1, at[3], Tile.rows);
-  const Holders<Index> across = holders_of<adaptive>(args, 2, at[4], columns);
+  const Holders<Index> planes = holders_of<Tile.kind>(args, 0, at[2], 1);
+  const Holders<Index> rows = holders_of<Tile.kind>(args, 1, at[3], Tile.rows);
+  const Holders<Index> across = holders_of<Tile.kind>(args, 2, at[4], columns);
   for (Index d = planes.first; d < planes.end; ++d) {
     STRIDON_NO_UNROLL
     for (Index h = rows.first; h < rows.end; ++h) {

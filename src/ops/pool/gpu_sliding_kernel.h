@@ -96,7 +96,7 @@ void pool_sliding(const PoolArgs& args, const T* source, T* target, PoolIndex<Ti
             tag_of(args, d - start[0], h - start[1], w - start[2]));
         if constexpr (Tile.backward) {
           const Index output[5] = {0, 0, d, h, w};
-          tap.scale(1.0F / max(window_of<false>(args, output).divisor(), 1.0F));
+          tap.scale(1.0F / max(window_of<Tile.kind>(args, output).divisor(), 1.0F));
         }
         result.merge(tap);
       };

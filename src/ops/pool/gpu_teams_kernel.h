@@ -46,7 +46,7 @@ void pool_teams(const PoolArgs& args, const T* x, T* y, PoolIndex<Team.kind>* in
   args.order.locate<Team.channels_last != 0>(static_cast<Index>(min(item, args.order.count - 1)),
                                              at);
   at[1] *= Team.channels;
-  const Window<Index> window = window_of<Team.kind.adaptive != 0>(args, at);
+  const Window<Index> window = window_of<Team.kind>(args, at);
   const Taps<Index>& across = window.axes[2];
   const Index step =
       Team.width > 1 ? 1 : static_cast<Index>(args.x.strides[4] * args.axes[2].dilation);

@@ -98,17 +98,18 @@ void gather_row(const PoolArgs& args, const T* grad, const PoolIndex<Config.kind
   if constexpr (!averages)
     winners = load_row<Config.indices>(indices, args.indices, output, PoolIndex<Config.kind>{});
 
-  Window<Index> window = window_of<false>(args, output);
+  Window<Index> window = window_of<Config.kind>(args, output);
   float row_sums[Config.dx.columns][channels] = {};
   STRIDON_UNROLL
   for (int o = 0; o < Config.across.outputs; ++o) {
-    window.axes[2] = taps_of<false>(args, 2, output[4] + o);
+    window.axes[2] = taps_of<Config.kind>(args, 2, output[4] + o);
     const float part = 1.0F / max(window.divisor(), 1.0F);
-    const i64 origin = window.index_origin(args) + tag_of<Index>(args, depth_tap, 0, 0);
+    const Index origin =
+        window.template index_origin<Config.kind>(args) + tag_of<Index>(args, depth_tap, 0, 0);
     STRIDON_UNROLL
     for (int c = 0; c < channels; ++c) {
       const float share = widen(shares.columns[o][c]);
-      const auto winner = static_cast<Index>(winners.columns[o][c] - origin);
+      const auto winner = static_cast<Index>(static_cast<u64>(winners.columns[o][c]) - origin);
       STRIDON_UNROLL
       for (int w = 0; w < Config.across.window; ++w) {
         const int column = Config.across.place(o, w);
@@ -146,12 +147,13 @@ void pool_backward_tiles(const PoolArgs& args, const T* grad, const PoolIndex<Co
   const Index left = at[4] / Config.across.stride + Config.across.first_output;
 
   float sums[Config.rows][Config.dx.columns][Config.dx.channels] = {};
-  for_each_holder<false>(args, 0, at[2], [&](Index plane, Taps<Index> /*taps*/, Index depth_tap) {
-    static_for<Config.down.outputs>([&]<int row>() {
-      const Index output[5] = {at[0], at[1], plane, top + row, left};
-      gather_row<Config, row>(args, grad, indices, output, depth_tap, sums);
-    });
-  });
+  for_each_holder<Config.kind>(
+      args, 0, at[2], [&](Index plane, Taps<Index> /*taps*/, Index depth_tap) {
+        static_for<Config.down.outputs>([&]<int row>() {
+          const Index output[5] = {at[0], at[1], plane, top + row, left};
+          gather_row<Config, row>(args, grad, indices, output, depth_tap, sums);
+        });
+      });
 
   STRIDON_UNROLL
   for (int row = 0; row < Config.rows; ++row, ++at[3]) {

@@ -6,10 +6,27 @@
 namespace stridon {
 
 kernel::PoolKind kind_of(const PoolProblem& problem) {
+  using kernel::Counted;
   using kernel::Reduction;
   const Reduction max = problem.indices.present() ? Reduction::argmax : Reduction::max;
-  return {problem.mode == PoolMode::average ? Reduction::sum : max,
-          element_bytes(problem.indices.dtype), problem.adaptive};
+  const bool averages = problem.mode == PoolMode::average;
+  bool padded = false;
+  bool overhangs = false;
+  bool dilated = false;
+  for (const WindowAxis& a : problem.axes) {
+    padded = padded || a.before + a.after > 0;
+    overhangs = overhangs || (a.output - 1) * a.stride + (a.window - 1) * a.dilation >=
+                                 a.before + a.input + a.after;
+    dilated = dilated || a.dilation > 1;
+  }
+  Counted counted = averages && overhangs ? Counted::in_padded_input : Counted::all;
+  if (padded && !problem.count_padding) counted = Counted::in_input;
+  return {averages ? Reduction::sum : max,
+          counted,
+          element_bytes(problem.indices.dtype),
+          problem.index_kind == PoolIndices::flat,
+          problem.adaptive,
+          dilated};
 }
 
 kernel::PoolArgs pool_args(const PoolProblem& problem, const Layout& x,
@@ -19,14 +36,13 @@ kernel::PoolArgs pool_args(const PoolProblem& problem, const Layout& x,
   args.y = volume_of(problem.y);
   args.indices = volume_of(problem.indices);
   args.order = order;
-  args.flat = problem.index_kind == PoolIndices::flat;
-  args.count_padding = problem.count_padding;
+  const bool flat = problem.index_kind == PoolIndices::flat;
   std::int64_t step = 1;
   for (int axis = 2; axis >= 0; --axis) {
     const WindowAxis& a = args.axes[axis] = problem.axes[axis];
     args.strides[axis] = kernel::Divisor::of(a.stride);
-    args.tap_steps[axis] = args.flat ? step * a.dilation : step;
-    step *= args.flat ? a.input : a.window;
+    args.tap_steps[axis] = flat ? step * a.dilation : step;
+    step *= flat ? a.input : a.window;
   }
   return args;
 }

@@ -16,16 +16,20 @@ struct PoolArgs {
   /// An index is the sum of these times the tap's place in its window. A flat index also adds the
   /// position of the window's corner.
   i64 tap_steps[3];
-  i32 flat;
-  i32 count_padding;
 };
 
 enum class Reduction : i32 { sum, max, argmax };
 
+/// The taps in an average's divisor.
+enum class Counted : i32 { all, in_padded_input, in_input };
+
 struct PoolKind {
   Reduction reduction;
+  Counted counted;
   i32 index_bytes;
+  i32 flat;
   i32 adaptive;
+  i32 dilated;
 };
 
 template <PoolKind Kind>
@@ -40,10 +44,10 @@ struct Taps {
   Index counted;  ///< In an average's divisor.
 };
 
-template <bool Adaptive, class Index>
+template <PoolKind Kind, class Index>
 Taps<Index> taps_of(const PoolArgs& args, int axis, Index output) {
   const WindowAxis& a = args.axes[axis];
-  if constexpr (Adaptive) {
+  if constexpr (Kind.adaptive) {
     const auto input = static_cast<Index>(a.input);
     const auto outputs = static_cast<Index>(a.output);
     const Index start = output * input / outputs;
@@ -53,12 +57,15 @@ Taps<Index> taps_of(const PoolArgs& args, int axis, Index output) {
     const Index start = output * static_cast<Index>(a.stride) - static_cast<Index>(a.before);
     const auto taps_below = [&](i64 limit) {
       Index room = max<Index>(static_cast<Index>(limit) - start, 0);
-      if (a.dilation != 1) room = divide_up(room, static_cast<Index>(a.dilation));
+      if constexpr (Kind.dilated) room = divide_up(room, static_cast<Index>(a.dilation));
       return min(room, static_cast<Index>(a.window));
     };
     const Index first = taps_below(0);
     const Index end = taps_below(a.input);
-    return {start, first, end, args.count_padding ? taps_below(a.input + a.after) : end - first};
+    if constexpr (Kind.counted == Counted::all)
+      return {start, first, end, static_cast<Index>(a.window)};
+    return {start, first, end,
+            Kind.counted == Counted::in_input ? end - first : taps_below(a.input + a.after)};
   }
 }
 
@@ -69,12 +76,12 @@ struct Holders {
   Index end;
 };
 
-template <bool Adaptive, class Index>
+template <PoolKind Kind, class Index>
 Holders<Index> holders_of(const PoolArgs& args, int axis, Index input, int inputs) {
   const WindowAxis& a = args.axes[axis];
   const auto outputs = static_cast<Index>(a.output);
   const Index end = min(input + inputs, static_cast<Index>(a.input));
-  if constexpr (Adaptive) {
+  if constexpr (Kind.adaptive) {
     return {input * outputs / static_cast<Index>(a.input),
             divide_up(end * outputs, static_cast<Index>(a.input))};
   } else {
@@ -86,15 +93,15 @@ Holders<Index> holders_of(const PoolArgs& args, int axis, Index input, int input
 }
 
 /// Calls `body(output, taps, tap)` for each window on an axis that holds `input`.
-template <bool Adaptive, class Index, class Body>
+template <PoolKind Kind, class Index, class Body>
 void for_each_holder(const PoolArgs& args, int axis, Index input, const Body& body) {
   const auto dilation = static_cast<Index>(args.axes[axis].dilation);
-  const Holders<Index> holders = holders_of<Adaptive>(args, axis, input, 1);
+  const Holders<Index> holders = holders_of<Kind>(args, axis, input, 1);
   STRIDON_NO_UNROLL
   for (Index output = holders.first; output < holders.end; ++output) {
-    const Taps<Index> taps = taps_of<Adaptive>(args, axis, output);
+    const Taps<Index> taps = taps_of<Kind>(args, axis, output);
     Index tap = input - taps.start;
-    if (dilation != 1) {
+    if constexpr (Kind.dilated) {
       if (tap % dilation != 0) continue;
       tap /= dilation;
     }
@@ -116,18 +123,19 @@ struct Window {
   }
 
   /// What is added to a tap's tag to make its index.
+  template <PoolKind Kind>
   Index index_origin(const PoolArgs& args) const {
-    if (!args.flat) return 0;
+    if constexpr (!Kind.flat) return 0;
     return (axes[0].start * static_cast<Index>(args.axes[1].input) + axes[1].start) *
                static_cast<Index>(args.axes[2].input) +
            axes[2].start;
   }
 };
 
-template <bool Adaptive, class Index>
+template <PoolKind Kind, class Index>
 Window<Index> window_of(const PoolArgs& args, const Index (&output)[5]) {
-  return {{taps_of<Adaptive>(args, 0, output[2]), taps_of<Adaptive>(args, 1, output[3]),
-           taps_of<Adaptive>(args, 2, output[4])}};
+  return {{taps_of<Kind>(args, 0, output[2]), taps_of<Kind>(args, 1, output[3]),
+           taps_of<Kind>(args, 2, output[4])}};
 }
 
 template <class Index>
@@ -231,16 +239,19 @@ struct Pooled<Reduction::argmax, T, Channels, Index> {
     if constexpr (is_16_bit_float<T>) {
       return narrow<T>(best);
     } else {
-      return bit_cast<Vector<T, Channels>>(best);
+      Vector<T, Channels> result;
+      STRIDON_UNROLL
+      for (int c = 0; c < Channels; ++c) result[c] = best[c];
+      return result;
     }
   }
 
-  template <class Stored>
+  template <PoolKind Kind, class Stored = PoolIndex<Kind>>
   Vector<Stored, Channels> indices(const PoolArgs& args, const Window<Index>& window) const {
     // Padding reads as the neutral value. If that is the maximum, all real taps hold it too.
     const Index first =
         tag_of(args, window.axes[0].first, window.axes[1].first, window.axes[2].first);
-    const Index origin = window.index_origin(args);
+    const Index origin = window.template index_origin<Kind>(args);
     Vector<Stored, Channels> result;
     STRIDON_UNROLL
     for (int c = 0; c < Channels; ++c) {
@@ -256,13 +267,13 @@ void store_pooled(const PoolArgs& args, const Result (&results)[Values.columns],
                   const Index (&at)[5], T* y, PoolIndex<Kind>* indices) {
   RowPiece<T, Values> values;
   RowPiece<PoolIndex<Kind>, Indices> places;
-  Window<Index> window = window_of<Kind.adaptive != 0>(args, at);
+  Window<Index> window = window_of<Kind>(args, at);
   STRIDON_UNROLL
   for (int column = 0; column < Values.columns; ++column) {
-    window.axes[2] = taps_of<Kind.adaptive != 0>(args, 2, at[4] + column);
+    window.axes[2] = taps_of<Kind>(args, 2, at[4] + column);
     values.columns[column] = results[column].values(window);
     if constexpr (Kind.reduction == Reduction::argmax) {
-      places.columns[column] = results[column].template indices<PoolIndex<Kind>>(args, window);
+      places.columns[column] = results[column].template indices<Kind>(args, window);
     }
   }
   if (Kind.reduction != Reduction::argmax || y != nullptr) store_row(y, args.y, at, values);

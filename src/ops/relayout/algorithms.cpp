@@ -5,6 +5,7 @@ namespace stridon {
 std::vector<Offer> offers(const RelayoutProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
       STRIDON_ALGORITHM(RelayoutProblem, gpu_rows),
+      STRIDON_ALGORITHM(RelayoutProblem, gpu_interleave),
       STRIDON_ALGORITHM(RelayoutProblem, gpu_squares),
       STRIDON_ALGORITHM(RelayoutProblem, gpu_boxes),
       STRIDON_ALGORITHM(RelayoutProblem, gpu_staged),

@@ -1,9 +1,10 @@
 // A block moves one box of the index space through shared memory. It reads the box as runs that are
-// contiguous in the source, and writes it as runs that are contiguous in the destination.
+// contiguous in the source, and writes it as runs that are contiguous in the destination. A thread
+// keeps to one place in a run, and steps from run to run.
 //
-// Units smaller than a word still move as aligned words, wherever a run starts. The staged copy of
-// a source run has the run's own alignment, and a destination word is gathered from the staged
-// units. Only the ends of runs move unit by unit.
+// Small units still move as aligned words, wherever a run starts. The staged copy of a source run
+// has the run's own alignment, and a destination word is gathered from the staged units. Only the
+// ends of runs move unit by unit.
 
 #pragma once
 
@@ -11,17 +12,21 @@
 
 namespace stridon::kernel {
 
+inline constexpr int max_run_words = 255;
+
 /// One tensor's view of a box.
 struct BoxRuns {
   /// For each run: its offset in the tensor, its offset in the stage, and how many units of the
   /// unbroken row come before it.
   Walk<3> walk;
+  Divisor words;  ///< The most whole words in a run.
+  i64 origin;     ///< The first run's offset from the box's first element.
+  i64 step;       ///< Between the units of a run.
   i32 count;
   i32 length;      ///< In units.
   i32 row_length;  ///< The last run of a row may be short.
-  Divisor words;   ///< The most whole words in a run.
-  i64 origin;      ///< The first run's offset from the box's first element.
-  i64 step;        ///< Between the units of a run.
+  i32 abreast;     ///< How many runs the block takes at a time.
+  i32 has_ends;    ///< Whether any run starts or stops inside a word.
 };
 
 struct BoxCopy {
@@ -44,14 +49,19 @@ struct BoxShape {
   i32 unit_bytes;
   i32 load_units;  ///< In a word, or 1 if the run is not contiguous.
   i32 store_units;
-  i32 threads;
 };
 
 template <class Index>
-struct alignas(8) Run {
-  Index start;  ///< From an aligned word.
-  u16 staged;
-  u16 length;
+struct alignas(2 * sizeof(Index)) Run {
+  Index first_word;  ///< In units.
+  /// From the lowest bits: 16 of its place in the stage, 8 of words, and 4 each of the units before
+  /// the first word and after the last.
+  u32 rest;
+
+  int staged() const { return static_cast<int>(rest & 0xffffU); }
+  int words() const { return static_cast<int>((rest >> 16) & 0xffU); }
+  int head() const { return static_cast<int>((rest >> 24) & 0xfU); }
+  int tail() const { return static_cast<int>(rest >> 28); }
 };
 
 /// Where the parts of shared memory begin, in bytes. The stage comes first.
@@ -68,92 +78,108 @@ struct BoxMemory {
         end(gather + shape.store_units * gather_pitch * 2) {}
 };
 
-/// Calls `body(run, unit)` for each unit of a run that lies in no whole word of it.
-template <int Width, class Index, class Body>
-void for_each_loose_unit(const Run<Index>* runs, int count, const Body& body) {
-  if constexpr (Width > 1) {
-    constexpr int slots = 2 * (Width - 1);
-    for (int item = thread_index(); item < count * slots; item += block_size()) {
-      const Run<Index> run = runs[item / slots];
-      const int head = min<int>(-run.start & (Width - 1), run.length);
-      const int slot = item % slots;
-      const int unit = slot < head ? slot : slot + (run.length - head) / Width * Width;
-      if (unit < run.length) body(run, unit);
-    }
-  }
-}
-
-template <int Width, class Unit, class Index>
-void stage_runs(const BoxRuns& side, const Run<Index>* runs, const Unit* src, Unit* stage) {
-  constexpr int batch = sizeof(Unit) <= 4 ? 8 : 4;
-  const Index step = Width > 1 ? 1 : static_cast<Index>(side.step);
-  const int items = side.count * static_cast<int>(side.words.value);
-  for (int first = thread_index(); first < items; first += batch * block_size()) {
-    using Word = Raw<sizeof(Unit) * Width>;
-    Word words[batch];
-    int places[batch];
-    STRIDON_UNROLL
-    for (int i = 0; i < batch; ++i) {
-      int item = min(first + i * block_size(), items - 1);
-      const int word = side.words.peel(item);
-      const Run<Index> run = runs[item];
-      const int unit = word * Width + static_cast<int>(-run.start & (Width - 1));
-      const bool whole =
-          first + i * block_size() < items && (Width == 1 || unit + Width <= run.length);
-      places[i] = whole ? run.staged + unit : -1;
-      words[i] = whole ? load_bits<sizeof(Word)>(src + (run.start + unit * step)) : Word{};
-    }
-    STRIDON_UNROLL
-    for (int i = 0; i < batch; ++i) {
-      if (places[i] >= 0) *reinterpret_cast<Word*>(stage + places[i]) = words[i];
-    }
-  }
-  for_each_loose_unit<Width>(runs, side.count, [&](const Run<Index>& run, int unit) {
-    stage[run.staged + unit] = load(src + (run.start + unit));
-  });
-}
-
-template <int Width, class Unit, class Index>
-void write_runs(const BoxRuns& side, const Run<Index>* runs, const Unit* stage, const i16* gather,
-                int gather_pitch, Unit* dst) {
-  constexpr int batch = 4;
-  const Index step = Width > 1 ? 1 : static_cast<Index>(side.step);
-  const int items = side.count * static_cast<int>(side.words.value);
-  for (int first = thread_index(); first < items; first += batch * block_size()) {
-    STRIDON_UNROLL
-    for (int i = 0; i < batch; ++i) {
-      int item = min(first + i * block_size(), items - 1);
-      const int word = side.words.peel(item);
-      const Run<Index> run = runs[item];
-      const int head = static_cast<int>(-run.start & (Width - 1));
-      const int unit = word * Width + head;
-      if (first + i * block_size() >= items || unit + Width > run.length) continue;
-      const Vector<i16, Width> places = read<Width>(gather + head * gather_pitch + word * Width);
-      Vector<Unit, Width> units;
-      STRIDON_UNROLL
-      for (int j = 0; j < Width; ++j) units[j] = stage[run.staged + places[j]];
-      store(dst + (run.start + unit * step), units);
-    }
-  }
-  for_each_loose_unit<Width>(runs, side.count, [&](const Run<Index>& run, int unit) {
-    dst[run.start + unit] = stage[run.staged + gather[unit]];
-  });
-}
-
 /// How many units `at` lies past the start of its word.
 template <int Width, class Unit>
 int phase_of(const Unit* at) {
   return static_cast<int>(reinterpret_cast<u64>(at) / sizeof(Unit) % Width);
 }
 
-template <class Index>
-void list_runs(const BoxRuns& side, int phase, int staged_origin, Run<Index>* runs) {
-  for (int run = thread_index(); run < side.count; run += block_size()) {
-    Index at[3];
-    side.walk.offsets(run, at);
-    runs[run] = {at[0] + phase, static_cast<u16>(at[1] + staged_origin),
-                 static_cast<u16>(min<Index>(side.length, side.row_length - at[2]))};
+template <int Width, class Index>
+Run<Index> describe_run(const BoxRuns& side, int number, int phase, int staged_origin) {
+  Index at[3];
+  side.walk.offsets(number, at);
+  const auto length = static_cast<u32>(min<Index>(side.length, side.row_length - at[2]));
+  const u32 head = min(static_cast<u32>(-(at[0] + phase) & (Width - 1)), length);
+  return {at[0] + static_cast<Index>(head), static_cast<u32>(at[1] + staged_origin) |
+                                                ((length - head) / Width << 16) | (head << 24) |
+                                                ((length - head) % Width << 28)};
+}
+
+/// Calls `body(run, unit)` for each unit that lies in no whole word of its run.
+template <int Width, class Index, class Body>
+void for_each_end_unit(const BoxRuns& side, const Run<Index>* runs, const Body& body) {
+  if constexpr (Width > 1) {
+    constexpr u32 slots = 2 * (Width - 1);
+    STRIDON_NO_UNROLL
+    for (u32 item = thread_index(); side.has_ends && item < side.count * slots;
+         item += block_size()) {
+      const Run<Index> run = runs[item / slots];
+      const auto slot = static_cast<int>(item % slots);
+      if (slot < run.head() + run.tail())
+        body(run, slot < run.head() ? slot : slot + run.words() * Width);
+    }
   }
+}
+
+template <int Width, class Unit, class Index>
+void stage_runs(const BoxRuns& side, const Run<Index>* runs, const Unit* src, Unit* stage) {
+  using Word = Raw<sizeof(Unit) * Width>;
+  int first = thread_index();
+  const int word = side.words.peel(first);
+  if (first >= side.abreast) first = side.count;
+  const Unit* const from = src + (Width > 1 ? word * Width : word * side.step);
+  Unit* const to = stage + word * Width;
+  if constexpr (sizeof(Word) >= 4) {
+    STRIDON_UNROLL_BY(4)
+    for (int number = first; number < side.count; number += side.abreast) {
+      const Run<Index> run = runs[number];
+      if (word < run.words())
+        start_copy<sizeof(Word)>(to + (run.staged() + run.head()), from + run.first_word);
+    }
+  } else {
+    constexpr int batch = 8;
+    for (; first < side.count; first += batch * side.abreast) {
+      Word words[batch];
+      int places[batch];
+      STRIDON_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        const Run<Index> run = runs[min(first + i * side.abreast, side.count - 1)];
+        const bool wanted = first + i * side.abreast < side.count && word < run.words();
+        places[i] = wanted ? run.staged() : -1;
+        words[i] = wanted ? load(from + run.first_word) : Word{};
+      }
+      STRIDON_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        if (places[i] >= 0) to[places[i]] = words[i];
+      }
+    }
+  }
+  for_each_end_unit<Width>(side, runs, [&](const Run<Index>& run, int unit) {
+    stage[run.staged() + unit] = load(src + (run.first_word - run.head() + unit));
+  });
+  finish_copies();
+}
+
+template <int Width, class Unit, class Index>
+void write_runs(const BoxRuns& side, const Run<Index>* runs, const Unit* stage, const i16* gather,
+                int gather_pitch, Unit* dst) {
+  int first = thread_index();
+  const int word = side.words.peel(first);
+  if (first >= side.abreast) first = side.count;
+  Unit* const to = dst + (Width > 1 ? word * Width : word * side.step);
+  const auto write_all = [&](const auto& places_for) {
+    STRIDON_UNROLL_BY(4)
+    for (int number = first; number < side.count; number += side.abreast) {
+      const Run<Index> run = runs[number];
+      if (word >= run.words()) continue;
+      const Vector<i16, Width> places = places_for(run);
+      Vector<Unit, Width> units;
+      STRIDON_UNROLL
+      for (int i = 0; i < Width; ++i) units[i] = (stage + run.staged())[places[i]];
+      store(to + run.first_word, units);
+    }
+  };
+  if (Width > 1 && side.has_ends) {
+    write_all([&](const Run<Index>& run) {
+      return read<Width>(gather + run.head() * gather_pitch + word * Width);
+    });
+  } else {
+    const Vector<i16, Width> places = read<Width>(gather + word * Width);
+    write_all([&](const Run<Index>& /*run*/) { return places; });
+  }
+  for_each_end_unit<Width>(side, runs, [&](const Run<Index>& run, int unit) {
+    dst[run.first_word - run.head() + unit] = stage[run.staged() + gather[unit]];
+  });
 }
 
 template <BoxShape Shape, class Index>
@@ -179,11 +205,19 @@ void relayout_boxes(const BoxCopy& args, const Raw<Shape.unit_bytes>* src,
   src += corner[0];
   dst += corner[1];
   const int src_phase = phase_of<Shape.load_units>(src);
-  const int dst_phase = phase_of<Shape.store_units>(dst);
 
-  list_runs(args.src, src_phase, src_phase, src_runs);
-  list_runs(args.dst, dst_phase, src_phase + args.staged_origin, dst_runs);
-  for (int unit = thread_index(); unit < args.dst.length; unit += Shape.threads) {
+  STRIDON_NO_UNROLL
+  for (int run = thread_index(); run < args.src.count; run += block_size()) {
+    src_runs[run] = describe_run<Shape.load_units, Index>(args.src, run, src_phase, src_phase);
+  }
+  // The last threads take these, so that few have both lists to make.
+  STRIDON_NO_UNROLL
+  for (int run = block_size() - 1 - thread_index(); run < args.dst.count; run += block_size()) {
+    dst_runs[run] = describe_run<Shape.store_units, Index>(
+        args.dst, run, phase_of<Shape.store_units>(dst), src_phase + args.staged_origin);
+  }
+  STRIDON_NO_UNROLL
+  for (int unit = thread_index(); unit < args.dst.length; unit += block_size()) {
     int place[1];
     args.gather.offsets(unit, place);
     STRIDON_UNROLL
@@ -193,10 +227,9 @@ void relayout_boxes(const BoxCopy& args, const Raw<Shape.unit_bytes>* src,
     }
   }
   sync_block();
-  stage_runs<Shape.load_units>(args.src, src_runs, src - src_phase, stage);
+  stage_runs<Shape.load_units>(args.src, src_runs, src, stage);
   sync_block();
-  write_runs<Shape.store_units>(args.dst, dst_runs, stage, gather, memory.gather_pitch,
-                                dst - dst_phase);
+  write_runs<Shape.store_units>(args.dst, dst_runs, stage, gather, memory.gather_pitch, dst);
 }
 
 }  // namespace stridon::kernel

@@ -11,7 +11,7 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
   const int unit_bytes = copy.unit_bits / 8;
   const std::size_t inner = copy.axes.size() - 1;
   const JointAxis<2> row = copy.axes[inner];
-  const std::vector<std::size_t> source_order = copy.source_order();
+  const AxisOrder source_order = copy.source_order();
 
   const int width =
       row.strides[0] == -1 ? std::min(copy.vector_units(0, inner), copy.vector_units(1, inner)) : 1;
@@ -24,7 +24,7 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
 
   Proposal proposal;
   // A problem this small takes one launch's time whatever it does, so the lightest kernel wins.
-  const bool small = args.count <= std::int64_t{1024} * device.processors;
+  const bool small = args.count <= std::int64_t{256} * device.processors;
   const bool shares_rows = source_order.empty() || source_order[0] == inner || row.strides[0] == 0;
   if (!small && (!shares_rows || (inner > 0 && row.extent * unit_bytes < 64))) {
     proposal.objection = "the tensors share no long rows";
@@ -33,9 +33,9 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
   }
   const int usual = small ? 1 : std::clamp(32 / (unit_bytes * width), 2, 8);
   for (const int vectors : {usual, 2 * usual}) {
-    const int rank = args.walk.rank <= 4 ? static_cast<int>(args.walk.rank) : 0;
     const Kernel kernel{"ops/relayout/gpu_rows_kernel.h", "relayout_rows",
-                        template_arguments(kernel::RowCopyShape{unit_bytes, width, vectors, rank},
+                        template_arguments(kernel::RowCopyShape{unit_bytes, width, vectors,
+                                                                unrolled_rank(args.walk)},
                                            index_type(copy.fits_32_bits))};
     Recipe& recipe = proposal.recipes.emplace_back(
         fmt::format("{} x {} bytes a thread", vectors, unit_bytes * width));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "core/layouts.h"
 
@@ -18,7 +19,7 @@ UnitCopy::UnitCopy(const RelayoutProblem& problem)
   for (int operand = 0; operand < 2; ++operand) {
     const Layout& layout = operand == 0 ? problem.src : problem.dst;
     const std::int64_t start = (problem.origin[operand] + layout.first_nibble) * unit_bits;
-    start_bits_[operand] = start;
+    start_bits_[operand] = start - 8 * layout.bytes().begin;
     aligned_bits_[operand] = 8 * layout.alignment;
     slots.push_back((operand == 0 ? Slot::input(0) : Slot::output(0)) + (start >> 3));
     if (aligned_bits_[operand] < unit_bits || start % 8 != 0) {
@@ -45,12 +46,22 @@ int UnitCopy::vector_units(int operand, std::size_t axis) const {
     if (other != axis) multiples |= axes[other].strides[operand];
   }
   // Going backwards, a vector ends just past the walk's first unit.
-  multiples |= start_bits_[operand] / unit_bits + (stride == 1 ? 0 : 1);
-  return lowest_bit(multiples | aligned_bits_[operand] / unit_bits);
+  return lowest_bit(multiples | aligned_units(operand, stride == 1 ? 0 : 1));
 }
 
-std::vector<std::size_t> UnitCopy::source_order() const {
-  std::vector<std::size_t> order;
+int UnitCopy::aligned_units(int operand, std::int64_t offset) const {
+  return lowest_bit((start_bits_[operand] / unit_bits + offset) |
+                    aligned_bits_[operand] / unit_bits);
+}
+
+AxisOrder UnitCopy::destination_order() const {
+  AxisOrder order(axes.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  return order;
+}
+
+AxisOrder UnitCopy::source_order() const {
+  AxisOrder order;
   for (std::size_t axis = axes.size(); axis-- > 0;) {
     if (axes[axis].strides[0] != 0) order.push_back(axis);
   }

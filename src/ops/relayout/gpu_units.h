@@ -7,6 +7,9 @@
 
 namespace stridon {
 
+/// Axes of a walk, innermost first.
+using AxisOrder = std::vector<std::size_t>;
+
 /// A relayout's joint walk over units: the widest aligned pieces, up to 16 bytes, that both tensors
 /// hold in the same order.
 struct UnitCopy {
@@ -19,12 +22,16 @@ struct UnitCopy {
   std::vector<Slot> slots;  ///< Where the walk starts, in {src, dst}.
   bool fits_32_bits = false;
 
+  /// How many units the address at `offset` from the walk's start is known to be a multiple of.
+  int aligned_units(int operand, std::int64_t offset) const;
+
   /// The most units, up to 16 bytes, that `operand` can move as aligned vectors along an axis on
   /// which its stride is 1 or -1.
   int vector_units(int operand, std::size_t axis) const;
 
   /// The axes on which the source moves, from its smallest stride to its largest.
-  std::vector<std::size_t> source_order() const;
+  AxisOrder source_order() const;
+  AxisOrder destination_order() const;
 
  private:
   std::array<std::int64_t, 2>

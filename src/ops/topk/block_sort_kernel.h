@@ -17,114 +17,184 @@ struct SortShape {
 
   constexpr int capacity() const { return threads * items; }
   constexpr int shared_bytes(int entry_bytes) const {
-    return (capacity() + threads) * entry_bytes + capacity() * 4 + 784;
+    return (capacity() + threads) * entry_bytes + capacity() * 4 + 1296;
   }
 };
 
-template <class Entry, SortShape Shape>
+/// Maps entries, in order, to `1 << Bits` bins that are fitted to their range.
+template <class RowType, int Bits>
+struct Bins {
+  using Order = typename RowType::Order;
+  using Position = typename RowType::Position;
+  using T = typename RowType::Value;
+
+  /// Orders in this range count as one. Floats of both signs would else spend most bins on the
+  /// tiny magnitudes between them.
+  Order gap[2] = {0, 0};
+  Order least;
+  int order_shift;
+  /// If there are fewer orders than bins, positions tell apart this many bits more.
+  int spare_bits;
+  Position least_position = 0;
+  int position_shift = 8 * sizeof(Position) - 1;
+
+  Bins(Order low, Order high) {
+    if constexpr (is_float<T>) {
+      constexpr Order zero = sign_bit<T>;
+      constexpr Order kept = Order{8} * (infinity_bits<T> & -infinity_bits<T>);  // Octaves.
+      const Order reach = max(zero - low, high - zero);
+      if (low < zero && high > zero && reach > kept) {
+        gap[0] = zero - (reach - kept);
+        gap[1] = zero + (reach - kept);
+      }
+    }
+    least = closed(low);
+    const int range_bits = bit_length(closed(high) - least);
+    order_shift = max(range_bits - Bits, 0);
+    spare_bits = max(Bits - range_bits, 0);
+  }
+
+  void fit_positions(Position low, Position high) {
+    least_position = low;
+    position_shift =
+        max(bit_length(static_cast<Unsigned<sizeof(Position)>>(high - low)) - spare_bits, 0);
+  }
+
+  Order closed(Order order) const {
+    return is_float<T> ? order - min(max(order, gap[0]), gap[1]) : order;
+  }
+
+  u32 of(const RowType& row, const typename RowType::Entry& entry) const {
+    const auto coarse = static_cast<u32>((closed(row.order_in(entry)) - least) >> order_shift);
+    return (coarse << spare_bits) +
+           static_cast<u32>((row.position_in(entry) - least_position) >> position_shift);
+  }
+};
+
+template <class RowType, SortShape Shape>
 class BlockSort {
  public:
+  using Entry = typename RowType::Entry;
+
   /// Thread t holds entry i * threads + t in `own[i]`, for those below `count`. Some thread calls
   /// `emit(rank, entry)` for each. No thread may still be using this memory for anything else.
   template <class Emit>
-  void run(Entry (&own)[Shape.items], int count, const Emit& emit) {
-    Bins bins{0, 0};
-    const bool few = count <= 64;
-    const bool binned = !few && count_bins(own, count, bins);
-    STRIDON_UNROLL
-    for (int i = 0; i < Shape.items; ++i) {
-      const int place = i * Shape.threads + thread_index();
-      if (place >= count) break;
-      entries_[binned ? atomic_add(&ends_[bins.of(own[i])], 1U) : (few ? place : skew(place))] =
-          own[i];
+  void run(const RowType& row, Entry (&own)[Shape.items], int count, const Emit& emit) {
+    if (count > few) {
+      const FittedBins bins = fit_bins(row, own, count);
+      if (count_bins(row, own, count, bins)) {
+        for_each_own(count, [&](int i, int /*place*/) {
+          entries_[atomic_add(&ends_[bins.of(row, own[i])], 1U)] = own[i];
+        });
+        sync_block();
+        rank_in_bins(row, count, bins, emit);
+        return;
+      }
     }
+    for_each_own(count,
+                 [&](int i, int place) { entries_[count > few ? skew(place) : place] = own[i]; });
     sync_block();
-    if (!few && !binned) merge(count);
-
+    if (count > few) merge(count);
     STRIDON_NO_UNROLL
     for (int place = thread_index(); place < count; place += Shape.threads) {
-      const Entry entry = entries_[few || binned ? place : skew(place)];
-      int first = few ? 0 : place;
-      int end = few ? count : place;
-      if (binned) {
-        const u32 bin = bins.of(entry);
-        first = bin == 0 ? 0 : static_cast<int>(ends_[bin - 1]);
-        end = static_cast<int>(ends_[bin]);
-      }
-      int rank = first;
-      for (int other = first; other < end; ++other) rank += entries_[other] < entry ? 1 : 0;
+      const Entry entry = entries_[count > few ? skew(place) : place];
+      int rank = count > few ? place : 0;
+      for (int other = 0; count <= few && other < count; ++other)
+        rank += entries_[other] < entry ? 1 : 0;
       emit(rank, entry);
     }
   }
 
+  /// So few entries just count each other.
+  static constexpr int few = 64;
+
  private:
   static constexpr int capacity = Shape.capacity();
   // With more neighbours than this for the average entry, merging is faster than counting.
-  static constexpr u32 most_neighbours = 32;
+  static constexpr u32 most_neighbours = 40;
 
-  using Coordinate = Choose<sizeof(Entry) == 4, u32, u64>;
-
-  static Coordinate coordinate(const Entry& entry) {
-    if constexpr (is_same<Entry, WideEntry>) {
-      return entry.order;
-    } else {
-      return entry;
-    }
-  }
-
-  struct Bins {
-    Coordinate least;
-    int shift;
-
-    u32 of(const Entry& entry) const {
-      return static_cast<u32>((coordinate(entry) - least) >> shift);
-    }
-  };
+  using FittedBins = Bins<RowType, bit_width(capacity - 1)>;
+  using Position = typename RowType::Position;
 
   /// Keeps threads that read their own run of entries on different banks.
   static int skew(int place) { return Shape.items == 1 ? place : place + place / Shape.items; }
 
-  static Coordinate block_max(Coordinate value, WaveSlots<Coordinate>& slots) {
-    return across_waves(lanes_max(value), Shape.threads / wave_size, Coordinate{0}, slots,
-                        [](Coordinate most) { return lanes_max(most); });
+  template <class Body>
+  static void for_each_own(int count, const Body& body) {
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.items; ++i) {
+      if (i * Shape.threads >= count) break;
+      if (const int place = i * Shape.threads + thread_index(); place < count) body(i, place);
+    }
+  }
+
+  template <class Value, class Of>
+  Extremes<Value> extremes_of(const Entry (&own)[Shape.items], int count, int use, const Of& of) {
+    Extremes<Value> found;
+    for_each_own(count,
+                 [&](int i, int /*place*/) { found.include(static_cast<Value>(of(own[i]))); });
+    return block_extremes(found, reinterpret_cast<WaveSlots<Extremes<Value>>&>(extremes_[use]));
+  }
+
+  FittedBins fit_bins(const RowType& row, const Entry (&own)[Shape.items], int count) {
+    constexpr int width = min(Shape.items, 4);
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.items; i += width)
+      store(ends_ + i * Shape.threads + thread_index() * width, repeat<width>(0U));
+    const auto orders = extremes_of<typename RowType::Order>(
+        own, count, 0, [&](const Entry& entry) { return row.order_in(entry); });
+    FittedBins bins(orders.least, orders.most);
+    // Within a gap, orders differ though they count as one, so positions cannot rank them.
+    if (bins.spare_bits > 0 && bins.gap[1] == 0) {
+      const auto positions = extremes_of<Unsigned<sizeof(Position)>>(
+          own, count, 1, [&](const Entry& entry) { return row.position_in(entry); });
+      bins.fit_positions(static_cast<Position>(positions.least),
+                         static_cast<Position>(positions.most));
+    }
+    return bins;
   }
 
   /// Leaves each bin's first place in `ends_`. Returns whether the entries are spread well enough.
-  bool count_bins(const Entry (&own)[Shape.items], int count, Bins& bins) {
-    Coordinate most = 0;
-    Coordinate least = ~Coordinate{0};
-    STRIDON_UNROLL
-    for (int i = 0; i < Shape.items; ++i) {
-      ends_[i * Shape.threads + thread_index()] = 0;
-      if (i * Shape.threads + thread_index() >= count) continue;
-      most = max(most, coordinate(own[i]));
-      least = min(least, coordinate(own[i]));
-    }
-    bins.least = ~block_max(~least, extremes_[0]);
-    const Coordinate range = block_max(most, extremes_[1]) - bins.least;
-    constexpr int bin_bits = bit_width(capacity - 1);
-    bins.shift = max(8 * static_cast<int>(sizeof range) - leading_zeros(range) - bin_bits, 0);
-
-    STRIDON_UNROLL
-    for (int i = 0; i < Shape.items; ++i) {
-      if (i * Shape.threads + thread_index() < count) atomic_add(&ends_[bins.of(own[i])], 1U);
-    }
+  bool count_bins(const RowType& row, const Entry (&own)[Shape.items], int count,
+                  const FittedBins& bins) {
+    for_each_own(count,
+                 [&](int i, int /*place*/) { atomic_add(&ends_[bins.of(row, own[i])], 1U); });
     sync_block();
     u32* const own_bins = ends_ + thread_index() * Shape.items;
     Vector<u32, Shape.items> sizes = read<Shape.items>(own_bins);
     u32 total = 0;
     u32 comparisons = 0;
     STRIDON_UNROLL
-    for (u32& size : sizes.items) {
+    for (const u32 size : sizes.items) {
       comparisons += size * size;
       total += size;
-      size = total - size;
     }
-    const u32 below = block_sum_below(total, sums_[0]);
+    u32 start = block_sum_below(total, sums_[0]);
     STRIDON_UNROLL
-    for (u32& start : sizes.items) start += below;
+    for (u32& size : sizes.items) {
+      start += size;
+      size = start - size;
+    }
     store(own_bins, sizes);
     return block_sum(comparisons, sums_[1]) <= most_neighbours * count;
+  }
+
+  template <class Emit>
+  void rank_in_bins(const RowType& row, int count, const FittedBins& bins, const Emit& emit) const {
+    STRIDON_NO_UNROLL
+    for (int place = thread_index(); place < count; place += Shape.threads) {
+      const Entry entry = entries_[place];
+      const u32 bin = bins.of(row, entry);
+      int rank = bin == 0 ? 0 : static_cast<int>(ends_[bin - 1]);
+      // What follows the bin is greater, so reading a pair past its end changes nothing.
+      const int end = static_cast<int>(ends_[bin]);
+      STRIDON_NO_UNROLL
+      for (int other = rank; other < end; other += 2) {
+        rank += entries_[other] < entry ? 1 : 0;
+        rank += other + 1 < count && entries_[other + 1] < entry ? 1 : 0;
+      }
+      emit(rank, entry);
+    }
   }
 
   /// The thread's share of the merge of the two sorted runs of `width` that hold its places.
@@ -184,7 +254,7 @@ class BlockSort {
 
   Entry entries_[capacity + Shape.threads];
   alignas(16) u32 ends_[capacity];
-  WaveSlots<Coordinate> extremes_[2];
+  WaveSlots<Extremes<u64>> extremes_[2];
   WaveSlots<u32> sums_[2];
 };
 

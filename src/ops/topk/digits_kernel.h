@@ -56,30 +56,45 @@ class StagedTile {
   alignas(16) T elements_[Tile.threads * pitch];
 };
 
-/// What is known of the k best: all orders below `low` are among them, and of the orders that share
-/// all but their last `bits` bits with `low`, the best `wanted`. Once it is `settled`, those are
-/// the first `wanted` in the row.
+/// What is known of the k best: all orders below `low` are among them, and so are the best `wanted`
+/// of the 2^bits orders from `low` on. Once it is `settled`, those are the first `wanted` in the
+/// row.
 template <class Order, class Count>
 struct Cut {
   Order low;
   Count wanted;
   i32 bits;
   i32 settled;
+  Count extra = 0;  ///< How many it takes beyond k.
 
   Order span() const { return bits == 0 ? 0 : ~Order{0} >> (8 * sizeof(Order) - bits); }
+  Order high() const { return low + span(); }
   int shift(int digit_bits) const { return max(bits - digit_bits, 0); }
+
+  /// For a k-th best that lies from `least` to `most`, with nothing below `least`.
+  static Cut within(Order least, Order most, Count k) {
+    Cut cut{0, k, bit_length(most - least), least == most};
+    cut.low = min<Order>(least, ~cut.span());
+    return cut;
+  }
 };
 
-/// Adds the next digit of each undecided order to the counts in shared memory.
+/// Adds the next digit of each order to the counts in shared memory. Those outside the cut go to
+/// digits past its end, the last of which is one more than the tile's.
 template <KeyTile Tile, class Order, class Count>
 void count_digits(const Order (&orders)[Tile.items], const Cut<Order, Count>& cut, u32* counts) {
-  const Order span = cut.span();
   const int shift = cut.shift(Tile.digit_bits);
   STRIDON_UNROLL
-  for (const Order order : orders) {
-    if (order - cut.low <= span) atomic_add(&counts[(order - cut.low) >> shift], 1U);
-  }
+  for (const Order order : orders)
+    atomic_add(&counts[min<Order>((order - cut.low) >> shift, Tile.digits())], 1U);
 }
+
+/// When a cut may settle before its last digit.
+template <class Count>
+struct Slack {
+  Count extra;  ///< It may take this many more than it wants, to take all of a digit's orders,
+  Count tied;   ///< if those are at most this many.
+};
 
 template <class Order, class Count>
 struct CutScratch {
@@ -87,11 +102,10 @@ struct CutScratch {
   Cut<Order, Count> cut;
 };
 
-/// Narrows a cut by one digit. Thread t gives the counts of the digits from t * Digits on. The cut
-/// settles early if it takes all of that digit's orders, and these are at most `most_tied`.
+/// Narrows a cut by one digit. Thread t gives the counts of the digits from t * Digits on.
 template <int DigitBits, int Digits, class Order, class Count>
 Cut<Order, Count> narrow_cut(const Cut<Order, Count>& cut, const Vector<Count, Digits>& counts,
-                             Count most_tied, CutScratch<Order, Count>& scratch) {
+                             Slack<Count> slack, CutScratch<Order, Count>& scratch) {
   Count total = 0;
   STRIDON_UNROLL
   for (const Count count : counts.items) total += count;
@@ -107,8 +121,9 @@ Cut<Order, Count> narrow_cut(const Cut<Order, Count>& cut, const Vector<Count, D
       ++digit;
     }
     const int shift = cut.shift(DigitBits);
-    scratch.cut = {cut.low + (static_cast<Order>(digit) << shift), wanted, shift,
-                   shift == 0 || (wanted == tied && tied <= most_tied)};
+    const bool takes_all = tied - wanted <= slack.extra && tied <= slack.tied;
+    scratch.cut = {cut.low + (static_cast<Order>(digit) << shift), takes_all ? tied : wanted, shift,
+                   takes_all || shift == 0, takes_all ? tied - wanted : 0};
   }
   sync_block();
   return scratch.cut;
@@ -121,7 +136,7 @@ struct Verdicts {
 
   template <class Order, class Count, int Items>
   static Verdicts of(const Order (&orders)[Items], const Cut<Order, Count>& cut) {
-    const Order high = cut.low + cut.span();
+    const Order high = cut.high();
     Verdicts verdicts;
     STRIDON_UNROLL
     for (int i = 0; i < Items; ++i) {

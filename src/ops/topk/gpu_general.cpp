@@ -64,6 +64,7 @@ struct SortSizes {
   int segment_capacity;  ///< Segments are made about half this long.
   int finishing_items;
   int samples_per_way;
+  int moving_items;
 };
 
 /// The largest block that sorts `count` entries, or as many as it can.
@@ -83,7 +84,7 @@ kernel::SortShape sort_shape(const GpuRows& rows, std::int64_t count, int items,
 /// Sorts the `count` elements of each row of `source` into the outputs.
 void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t count,
               SortSizes sizes, const DeviceInfo& device) {
-  kernel::SampleSort args{rows.args, count, kernel::Divisor::of(1), kernel::Divisor::of(1), 0, 0};
+  kernel::SampleSort args{rows.args, count, kernel::Divisor::of(1), kernel::Divisor::of(1), {}, 0};
   Slot bounds;
   const auto launch = [&](const char* function, kernel::SampleSortShape shape, Grid grid,
                           std::initializer_list<Slot> others) {
@@ -112,16 +113,18 @@ void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t co
     const double segments = std::ceil(2.0 * static_cast<double>(count) / finishing.capacity());
     const int levels = static_cast<int>(
         std::ceil(std::log(segments) / std::log(std::min(most_samples / 64, 128)) - 1e-9));
+    const Slot ways = recipe.reserve(rows.args.count * count);
     Store spare;
     for (int level = 0; level < levels; ++level) {
       const double left = segments / static_cast<double>(args.segments.value);
       args.ways =
           std::max(static_cast<int>(std::ceil(std::pow(left, 1.0 / (levels - level)) - 1e-9)), 2);
-      args.samples_per_way =
+      const int samples_per_way =
           std::min(sizes.samples_per_way * (levels > 1 ? 2 : 1), most_samples / args.ways);
-      const int items = rows.format.entry_bytes == 16 ? 4 : 8;
+      args.samples_per_way = kernel::Divisor::of(samples_per_way);
+      const int items = rows.format.entry_bytes == 16 ? 8 : sizes.moving_items;
       const kernel::SampleSortShape tile{
-          rows.format, {512, items}, kernel::bit_width(args.ways - 1), 0};
+          rows.format, {256, items}, kernel::bit_width(args.ways - 1), 0};
       const std::int64_t parents = rows.args.count * args.segments.value;
       const Slot trees = recipe.reserve(parents * tile.tree_size() * rows.format.entry_bytes);
       const Slot tallies = recipe.reserve(parents * tile.tree_size() * 16);
@@ -132,11 +135,12 @@ void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t co
       args.slices = kernel::Divisor::of(divide_up<std::int64_t>(longest, tile.block.capacity()));
 
       sort_on_chip("sort_sample",
-                   sort_shape(rows, std::int64_t{args.ways} * args.samples_per_way, 4, device),
+                   sort_shape(rows, std::int64_t{args.ways} * samples_per_way, 4, device),
                    tile.tree_depth, {trees, tallies});
-      launch("sort_count", tile, {args.slices.value, tile.counting_bytes()}, {trees, tallies});
+      launch("sort_count", tile, {args.slices.value, tile.counting_bytes()},
+             {trees, tallies, ways});
       launch("sort_move", tile, {args.slices.value, tile.moving_bytes(rows.element_bytes)},
-             {trees, tallies, target.values, target.positions, next_bounds});
+             {ways, tallies, target.values, target.positions, next_bounds});
       spare = std::exchange(source, target);
       bounds = next_bounds;
       args.segments = kernel::Divisor::of(args.segments.value * args.ways);
@@ -158,8 +162,12 @@ Proposal gpu_general(const TopKProblem& problem, const DeviceInfo& device) {
   }
   const bool fits_on_chip = problem.n <= sort_shape(rows, 8192, 8, device).capacity();
   Proposal proposal;
-  for (const SortSizes sizes :
-       {SortSizes{4096, 8, 32}, {4096, 16, 32}, {2048, 8, 32}, {8192, 8, 32}, {4096, 4, 32}}) {
+  for (const SortSizes sizes : {SortSizes{4096, 16, 32, 16},
+                                {4096, 8, 32, 16},
+                                {2048, 16, 32, 16},
+                                {8192, 16, 32, 16},
+                                {4096, 16, 32, 8},
+                                {8192, 16, 24, 16}}) {
     Recipe& recipe = proposal.recipes.emplace_back();
     if (fits_on_chip || problem.k >= problem.n - problem.n / 16) {
       add_sort(recipe, rows, {}, problem.n, sizes, device);

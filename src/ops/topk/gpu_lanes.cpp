@@ -19,7 +19,7 @@ Proposal gpu_lanes(const TopKProblem& problem, const DeviceInfo& device) {
   // Merging costs each lane as much as a batch does, so lanes are added only to fill the device or
   // the sectors that they read.
   const int most_lanes = std::min(power_of_two(problem.n / std::max(kept, width)), 32);
-  const std::int64_t filling = divide_up(std::int64_t{512} * device.processors, rows.args.count);
+  const std::int64_t filling = divide_up(std::int64_t{384} * device.processors, rows.args.count);
   const int coalescing = rows.across_rows ? 1 : std::min(power_of_two(problem.n / 32), 4);
   const int usual = std::min(std::max(power_of_two(filling), coalescing), most_lanes);
 

@@ -17,10 +17,15 @@ GpuRows::GpuRows(const TopKProblem& problem)
   args.k = problem.k;
   args.first_rank = problem.mode == TopKMode::kth ? problem.k - 1 : 0;
   args.largest = problem.largest;
-  for (std::size_t operand = 0; operand < TopKProblem::operands; ++operand) {
-    args.steps[operand] = problem.steps[operand];
-    args.wide[operand] = problem.layouts[operand].dtype == DType::int64;
-  }
+  std::ranges::copy(problem.steps, args.steps);
+  const auto contiguous = [&](TopKProblem::Operand operand) {
+    const bool written = operand == values || operand == indices;
+    return !problem.has(operand) || problem.steps[operand] == 1 ||
+           (written && args.first_rank == problem.k - 1);
+  };
+  const auto bytes_of = [&](TopKProblem::Operand operand) {
+    return bits(problem.dtype(operand)) / 8;
+  };
 
   // A wave may make entries for places a little past the row, and one value is kept for last_entry.
   constexpr std::int64_t overshoot = 2048;
@@ -28,7 +33,12 @@ GpuRows::GpuRows(const TopKProblem& problem)
   const int entry_bits = 8 * element_bytes + args.position_bits;
   format = {.entry_bytes = power_of_two(std::max(divide_up(entry_bits, 8), 4)),
             .position_bytes = problem.n <= 1 << 30 ? 4 : 8,
-            .ragged = problem.has(lengths)};
+            .length_bytes = bytes_of(lengths),
+            .label_bytes = bytes_of(labels),
+            .index_bytes = bytes_of(indices),
+            .unit_steps =
+                contiguous(x) && contiguous(labels) && contiguous(values) && contiguous(indices),
+            .one_axis = problem.rows.size() == 1};
 
   if (problem.steps[x] == 1) {
     std::int64_t multiples = problem.n | problem.layouts[x].alignment / element_bytes;
@@ -41,10 +51,7 @@ GpuRows::GpuRows(const TopKProblem& problem)
 
 std::vector<Slot> GpuRows::slots(std::initializer_list<Slot> others) const {
   std::vector<Slot> all = problem.slots;
-  for (std::size_t operand = 0; operand < TopKProblem::operands; ++operand) {
-    // Kernels tell an absent operand by its null address, whatever the caller passes for it.
-    if (!problem.layouts[operand].present()) all[operand] = {};
-  }
+
   all.insert(all.end(), others);
   return all;
 }

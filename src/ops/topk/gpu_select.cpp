@@ -16,10 +16,11 @@ kernel::Pyramid pyramid_of(const GpuRows& rows, int top, int group_bits) {
   pyramid.rows = rows.args;
   pyramid.top = top;
   pyramid.group_bits = group_bits;
-  pyramid.sizes[0] = rows.args.n;
+  pyramid.top_size = pyramid.sizes[0] = rows.args.n;
   for (int level = 1; level <= top; ++level) {
     const std::int64_t groups = divide_up(pyramid.sizes[level - 1], std::int64_t{1} << group_bits);
     pyramid.sizes[level] = round_up<std::int64_t>(groups, level_padding);
+    pyramid.top_size = divide_up(pyramid.top_size, std::int64_t{1} << group_bits);
     pyramid.offsets[level] = pyramid.row_pitch;
     pyramid.row_pitch += pyramid.sizes[level];
   }
@@ -100,7 +101,7 @@ std::optional<Recipe> descend(const GpuRows& rows, const kernel::Pyramid& pyrami
   shape.tile.width =
       std::min({rows.width, shape.tile.items, pyramid.top > 0 ? 1 << pyramid.group_bits : 16});
   shape.tile.digit_bits =
-      std::max(capacity >= 2048 && rows.element_bytes > 2 ? 11 : 8, kernel::bit_width(threads - 1));
+      std::max(capacity >= 2048 && rows.args.k > threads ? 11 : 8, kernel::bit_width(threads - 1));
   const int shared_bytes = shape.shared_bytes(rows.element_bytes);
   if (shape.tile.items > most_items || shape.winners > most_winners ||
       shared_bytes > device.max_shared_bytes) {
@@ -141,10 +142,12 @@ Proposal gpu_select(const TopKProblem& problem, const DeviceInfo& device) {
 
   // Few rows want many threads each, to cut latency. Many rows want few, to cut each row's
   // overhead.
-  const bool crowded = rows.args.count > 2 * device.processors;
+  const bool crowded = rows.args.count > device.processors;
   Proposal proposal;
   for (const auto& [time, pyramid] : ranked) {
-    for (const int items : crowded ? std::array{32, 16} : std::array{4, 16}) {
+    for (const int items :
+         crowded ? (widest_round(pyramid) > 8192 ? std::array{32, 16} : std::array{16, 32})
+                 : std::array{4, 8}) {
       std::optional<Recipe> recipe = descend(rows, pyramid, items, device);
       if (!recipe ||
           (!proposal.recipes.empty() && proposal.recipes.back().summary == recipe->summary))

@@ -20,6 +20,7 @@ struct Pyramid {
   /// Level 0 is the row. The others lie in the workspace, padded with the worst value.
   i64 sizes[max_pyramid_levels];
   i64 offsets[max_pyramid_levels];
+  i64 top_size;  ///< Without its padding.
   i64 row_pitch;
   i32 top;
   i32 group_bits;
@@ -108,7 +109,7 @@ struct SelectShape {
 
   constexpr SortShape sort() const { return {tile.threads, winners}; }
   constexpr int shared_bytes(int element_bytes) const {
-    const int selecting = tile.staged_bytes(element_bytes) + tile.digits() * 4 + 192 +
+    const int selecting = tile.staged_bytes(element_bytes) + tile.digits() * 4 + 736 +
                           sort().capacity() * (2 + (descends ? format.position_bytes : 0)) + 16;
     return max(selecting, sorted ? sort().shared_bytes(format.entry_bytes) : 0);
   }
@@ -122,31 +123,50 @@ struct BlockSelect {
   static constexpr int own_digits = tile.digits() / tile.threads;
 
   StagedTile<T, tile> staged;
-  alignas(16) u32 counts[tile.digits()];
+  alignas(16) u32 counts[tile.digits() + 1];
   CutScratch<Key<T>, u32> scratch;
+  WaveSlots<Extremes<Key<T>>> extremes;
   Position groups[Shape.descends ? Shape.sort().capacity() : 1];
   u16 taken[Shape.sort().capacity()];
 
-  /// Puts in `taken` the places of the k best of the `count` that `fetch` gives, in order of place.
-  /// For the k-th value it puts only that one's place, first.
+  /// Puts in `taken`, in order, the places of the k best of the `count` that `fetch` gives, and of
+  /// as many more as `slack` allows. For the k-th value it puts only that one's place, first.
+  /// `bounds` are the best order and a limit on the k-th best, or empty. It narrows them.
   template <class Fetch>
-  void select(const RowType& row, int count, int k, bool kth, const Fetch& fetch) {
+  int select(const RowType& row, int count, int k, Slack<u32> slack, Extremes<Key<T>>& bounds,
+             const Fetch& fetch) {
     const bool busy = wave_index() * wave_size * tile.items < count;
     u32* const own_counts = counts + thread_index() * own_digits;
     Key<T> orders[tile.items];
     if (busy) staged.fill(row, fetch, orders);
     store(own_counts, repeat<own_digits>(0U));
-    sync_block();
+    if (bounds.least <= bounds.most) {
+      sync_block();
+    } else if (divide_up(count, tile.items) < k) {
+      bounds = {0, greatest_key<T>};
+      sync_block();
+    } else {
+      // At least k threads have an order that is no worse than the worst of their bests.
+      if (thread_index() * tile.items < count) {
+        Key<T> best = orders[0];
+        STRIDON_UNROLL
+        for (const Key<T> order : orders) best = min(best, order);
+        bounds.include(best);
+      }
+      bounds = block_extremes(bounds, extremes);
+    }
 
-    Cut<Key<T>, u32> cut{0, static_cast<u32>(k), 8 * sizeof(T), 0};
+    auto cut = Cut<Key<T>, u32>::within(bounds.least, bounds.most, k);
     while (!cut.settled) {
       if (busy) count_digits<tile>(orders, cut, counts);
       sync_block();
       const Vector<u32, own_digits> found = read<own_digits>(own_counts);
       store(own_counts, repeat<own_digits>(0U));
-      cut = narrow_cut<tile.digit_bits>(cut, found, kth ? 1U : ~0U, scratch);
+      cut = narrow_cut<tile.digit_bits>(cut, found, slack, scratch);
     }
+    bounds.most = min(bounds.most, cut.high());
 
+    const bool kth = slack.tied == 1;
     const Verdicts verdicts = busy ? Verdicts::of(orders, cut) : Verdicts{};
     verdicts.for_each_taken(block_sum_below(verdicts.counts(), scratch.sums),
                             static_cast<int>(cut.wanted), kth, [&](int slot, int item) {
@@ -154,6 +174,7 @@ struct BlockSelect {
                                   static_cast<u16>(thread_index() * tile.items + item);
                             });
     sync_block();
+    return kth ? 1 : k + static_cast<int>(cut.extra);
   }
 };
 
@@ -167,24 +188,35 @@ void topk_select(const Pyramid& args, STRIDON_ROW_PARAMETERS, const T* levels) {
   Select& block = *shared<Select>();
   const Row<T, Shape.format> row(args.rows, STRIDON_ROW_POINTERS, block_index());
   const int k = static_cast<int>(args.rows.k);
-  const bool kth = args.rows.first_rank != 0;
+  using Sort = BlockSort<typename Select::RowType, Shape.sort()>;
+  static_assert(!Shape.sorted || sizeof(Sort) <= Shape.shared_bytes(sizeof(T)));
+  constexpr int most_taken = Shape.sort().capacity();
 
   int level = Shape.descends ? args.top : 0;
+  int count = static_cast<int>(args.top_size);
+  int taken = 0;
+  // All that is past the level's end stands at one position, and ranks after its k best.
   const auto position_of = [&](int place) -> Position {
-    if (!Shape.descends || level == args.top) return place;
-    return (block.groups[place >> args.group_bits] << args.group_bits) +
-           (place & ((1 << args.group_bits) - 1));
+    const auto end = static_cast<Position>(args.sizes[level]);
+    if (!Shape.descends || level == args.top) return min<Position>(place, end);
+    if (place >= count) return end;
+    return min(end, (block.groups[place >> args.group_bits] << args.group_bits) +
+                        (place & ((1 << args.group_bits) - 1)));
   };
-  for (;; --level) {
+  for (Extremes<Key<T>> bounds;; --level) {
+    // Taking a few too many saves digits, where the next round or the sort has room for them.
+    int room = level > 0 ? Shape.tile.capacity() >> args.group_bits
+                         : (Shape.sorted ? max(2 * k, Sort::few) : k);
+    if (level == 0 && k <= Sort::few) room = min(room, Sort::few);
+    const Slack<u32> slack{static_cast<u32>(max(min(room, most_taken) - k, 0)),
+                           level == 0 && args.rows.first_rank != 0 ? 1U : ~0U};
     const T* const line =
         level == 0 ? row.data() : levels + block_index() * args.row_pitch + args.offsets[level];
     const i64 step = level == 0 ? row.step() : 1;
     const Position limit = level == 0 ? row.length() : static_cast<Position>(args.sizes[level]);
-    const int count = !Shape.descends || level == args.top ? static_cast<int>(args.sizes[level])
-                                                           : k << args.group_bits;
-    block.select(row, count, k, kth && level == 0, [&](int place) {
-      const Position position = !Shape.descends || place < count ? position_of(place) : limit;
-      return row.template fetch<Shape.tile.width>(line, step, limit, position);
+    taken = block.select(row, count, k, slack, bounds, [&](int place) {
+      return row.template fetch<Shape.tile.width>(line, step, limit,
+                                                  Shape.descends ? position_of(place) : place);
     });
     if (level == 0) break;
 
@@ -192,14 +224,15 @@ void topk_select(const Pyramid& args, STRIDON_ROW_PARAMETERS, const T* levels) {
     STRIDON_UNROLL
     for (int i = 0; i < Shape.winners; ++i) {
       const int slot = i * threads + thread_index();
-      groups[i] = slot < k ? position_of(block.taken[slot]) : 0;
+      groups[i] = slot < taken ? position_of(block.taken[slot]) : 0;
     }
-    sync_block();
+    if (level != args.top) sync_block();
     STRIDON_UNROLL
     for (int i = 0; i < Shape.winners; ++i) {
       if constexpr (Shape.descends) block.groups[i * threads + thread_index()] = groups[i];
     }
     sync_block();
+    count = taken << args.group_bits;
   }
 
   const auto winner = [&](int slot) {
@@ -211,14 +244,14 @@ void topk_select(const Pyramid& args, STRIDON_ROW_PARAMETERS, const T* levels) {
     STRIDON_UNROLL
     for (int i = 0; i < Shape.winners; ++i) {
       const int slot = i * threads + thread_index();
-      own[i] = slot < k ? winner(slot) : last_entry<Entry>();
+      own[i] = slot < taken ? winner(slot) : last_entry<Entry>();
     }
     sync_block();
-    shared<BlockSort<Entry, Shape.sort()>>()->run(
-        own, k, [&](int rank, const Entry& entry) { row.emit(rank, entry); });
+    shared<Sort>()->run(row, own, taken,
+                        [&](int rank, const Entry& entry) { row.emit(rank, entry); });
   } else {
-    for (int slot = thread_index(); slot < (kth ? 1 : k); slot += threads) {
-      row.emit(args.rows.first_rank + slot, winner(slot));
+    for (int slot = thread_index(); slot < taken; slot += threads) {
+      row.emit(static_cast<Position>(args.rows.first_rank) + slot, winner(slot));
     }
   }
 }

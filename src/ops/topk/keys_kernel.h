@@ -13,19 +13,29 @@ using Key = Choose<sizeof(T) == 8, u64, u32>;
 template <class T>
 inline constexpr Key<T> greatest_key = static_cast<Unsigned<sizeof(T)>>(~u64{0});
 
+template <class T>
+bool is_nan(T value) {
+  if constexpr (is_16_bit_float<T>) {
+    return (value.bits & 0x7fffU) > infinity_bits<T>;
+  } else {
+    return value != value;  // NOLINT(misc-redundant-expression)
+  }
+}
+
 /// A better value has a greater key. Both zeros have one key, as do all NaNs.
 template <class T>
 Key<T> key_of(T value, bool largest) {
   const Key<T> bits = bit_cast<Unsigned<sizeof(T)>>(value);
   Key<T> key = bits;
   if constexpr (is_float<T>) {
-    const Key<T> magnitude = bits & (sign_bit<T> - 1);
-    key = bits == magnitude ? sign_bit<T> + magnitude : sign_bit<T> - magnitude;
-    if (magnitude > infinity_bits<T>) key = greatest_key<T> - 1;
+    // A negative value's key is sign_bit less its magnitude, which is the negation of its bits.
+    const Key<T> negative = Key<T>{0} - (bits >> (8 * sizeof(T) - 1));
+    key = ((bits ^ (negative | sign_bit<T>)) - negative) & greatest_key<T>;
+    if (is_nan(value)) key = greatest_key<T> - 1;
   } else if constexpr (static_cast<T>(-1) < 0) {
     key = bits ^ sign_bit<T>;
   }
-  return largest ? key : key ^ greatest_key<T>;
+  return key ^ (largest ? 0 : greatest_key<T>);
 }
 
 /// A value that has this key.

@@ -24,7 +24,7 @@ struct RadixShape {
   KeyTile tile;
 
   constexpr int shared_bytes(int element_bytes) const {
-    return tile.staged_bytes(element_bytes) + tile.digits() * 4 + 560;
+    return tile.staged_bytes(element_bytes) + tile.digits() * 4 + 592;
   }
 };
 
@@ -38,7 +38,7 @@ class RadixSlice {
 
   struct Memory {
     StagedTile<T, tile> staged;
-    alignas(16) u32 counts[tile.digits()];
+    alignas(16) u32 counts[tile.digits() + 1];
     CutScratch<u64, u64> scratch;
     WaveSlots<u32> sums[2];
   };
@@ -57,8 +57,8 @@ class RadixSlice {
     if (args_.pass > 0 && !cut.settled) {
       const u64* const counts =
           row_counts + counts_offset(args_.pass - 1) + thread_index() * own_digits;
-      cut = narrow_cut<tile.digit_bits>(cut, load<own_digits>(counts), kth() ? 0 : ~u64{0},
-                                        memory.scratch);
+      cut = narrow_cut<tile.digit_bits>(cut, load<own_digits>(counts),
+                                        Slack<u64>{0, kth() ? 0 : ~u64{0}}, memory.scratch);
     }
     if (slice == 0 && thread_index() == 0) *recorded_cut(cuts, args_.pass) = cut;
     return cut;
@@ -134,7 +134,8 @@ void topk_tally(const RadixSelect& args, STRIDON_ROW_PARAMETERS, const u64* row_
   const RowCut cut = own.next_cut(row_counts, cuts);
   if (own.tells_value(cut)) {
     const auto entry = own.row.entry(static_cast<Key<T>>(cut.low), 0);
-    if (own.slice == 0 && thread_index() == 0) own.row.emit(args.rows.first_rank, entry);
+    if (own.slice == 0 && thread_index() == 0)
+      own.row.emit(static_cast<typename Slice::Position>(args.rows.first_rank), entry);
     return;
   }
   u32 below = 0;
@@ -189,7 +190,8 @@ void topk_gather(const RadixSelect& args, STRIDON_ROW_PARAMETERS, RowCut* cuts, 
     for (int slot = thread_index(); slot < count; slot += Shape.tile.threads) {
       const T value = own.memory.staged[taken[slot]];
       if (kept_values == nullptr) {
-        own.row.emit(first_rank + slot, own.row.entry_of(value, first + taken[slot]));
+        own.row.emit(static_cast<decltype(first)>(first_rank + slot),
+                     own.row.entry_of(value, first + taken[slot]));
       } else {
         kept_values[own.row_number * args.rows.k + first_rank + slot] = value;
         kept_positions[own.row_number * args.rows.k + first_rank + slot] = first + taken[slot];

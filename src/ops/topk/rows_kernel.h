@@ -22,13 +22,16 @@ struct Rows {
   i64 first_rank;  ///< The first that is written: k - 1 for the k-th value, else 0.
   i32 largest;
   i32 position_bits;
-  i32 wide[5];  ///< Whether an operand of integers is int64.
 };
 
 struct RowFormat {
   i32 entry_bytes;
   i32 position_bytes;
-  i32 ragged;
+  i32 length_bytes;  ///< 0 for an operand that is absent, as are the next two.
+  i32 label_bytes;
+  i32 index_bytes;
+  i32 unit_steps;  ///< Whether every operand is contiguous along a row.
+  i32 one_axis;    ///< Whether the walk over the rows has only one.
 };
 
 struct RowPointers {
@@ -78,21 +81,35 @@ class Row {
   using Position = Choose<Format.position_bytes == 4, i32, i64>;
   using Entry = EntryOf<Format.entry_bytes>;
 
-  Row(const Rows& rows, const RowPointers& pointers, i64 row) : rows_(rows), pointers_(pointers) {
-    if (rows.count <= 0x7fffffff) {
-      rows.walk.offsets(static_cast<i32>(row), starts_);
+  using Order = Key<T>;
+  using Value = T;
+
+  Row(const Rows& rows, const RowPointers& pointers, i64 row) : rows_(rows) {
+    i64 starts[5];
+    if constexpr (Format.one_axis) {
+      rows.walk.offsets<1>(row, starts);
+    } else if (rows.count <= 0x7fffffff) {
+      rows.walk.offsets(static_cast<i32>(row), starts);
     } else {
-      rows.walk.offsets(row, starts_);
+      rows.walk.offsets(row, starts);
     }
+    x_ = static_cast<const T*>(pointers.x) + starts[Rows::x];
+    labels_ = static_cast<const Label*>(pointers.labels) +
+              (Format.label_bytes ? starts[Rows::labels] : 0);
+    values_ = static_cast<T*>(pointers.values) + starts[Rows::values];
+    indices_ =
+        static_cast<Index*>(pointers.indices) + (Format.index_bytes ? starts[Rows::indices] : 0);
     i64 length = rows.n;
-    if constexpr (Format.ragged) {
-      length = min(max<i64>(read_integer(Rows::lengths, pointers.lengths, 0), 0), rows.n);
+    if constexpr (ragged) {
+      length = load(static_cast<const Integer<Format.length_bytes>*>(pointers.lengths) +
+                    starts[Rows::lengths]);
+      length = min(max<i64>(length, 0), rows.n);
     }
     length_ = static_cast<Position>(length);
   }
 
-  const T* data() const { return static_cast<const T*>(pointers_.x) + starts_[Rows::x]; }
-  i64 step() const { return rows_.steps[Rows::x]; }
+  const T* data() const { return x_; }
+  i64 step(int operand = Rows::x) const { return Format.unit_steps ? 1 : rows_.steps[operand]; }
   Position length() const { return length_; }
   T worst() const { return worst_value<T>(rows_.largest != 0); }
 
@@ -101,7 +118,7 @@ class Row {
   Vector<T, Width> fetch(const T* line, i64 step, Position limit, Position position) const {
     auto values =
         load_or<Width>(position < limit, line + (Width > 1 ? position : position * step), worst());
-    if constexpr (Format.ragged) {
+    if constexpr (ragged) {
       STRIDON_UNROLL
       for (int i = 1; i < Width; ++i) values[i] = position + i < limit ? values[i] : worst();
     }
@@ -150,43 +167,42 @@ class Row {
   }
 
   /// Writes an entry to its place in the outputs, if that place exists.
-  void emit(i64 rank, const Entry& entry) const {
-    if (rank < rows_.first_rank || rank >= rows_.k) return;
+  void emit(Position rank, const Entry& entry) const {
+    if (rank < static_cast<Position>(rows_.first_rank) || rank >= static_cast<Position>(rows_.k))
+      return;
     const Position position = position_in(entry);
     const Key<T> order = order_in(entry);
-    if (Format.ragged && position >= length_) {
-      write(rank, rows_.largest ? lowest<T>() : highest<T>(), -1);
+    T value = value_of(order);
+    i64 index = position;
+    if (ragged && position >= length_) {
+      value = rows_.largest ? lowest<T>() : highest<T>();
+      index = -1;
     } else {
-      write(rank, is_shared(order) ? load(data() + position * step()) : value_of(order),
-            pointers_.labels == nullptr ? position
-                                        : read_integer(Rows::labels, pointers_.labels, position));
+      if (is_shared(order)) value = load(x_ + position * step());
+      if constexpr (Format.label_bytes != 0) index = load(labels_ + position * step(Rows::labels));
+    }
+    if constexpr (Format.index_bytes == 0) {
+      *values_ = value;
+    } else {
+      values_[rank * step(Rows::values)] = value;
+      indices_[rank * step(Rows::indices)] = static_cast<Index>(index);
     }
   }
 
  private:
+  template <int Bytes>
+  using Integer = Choose<Bytes == 8, i64, i32>;
+  using Label = Integer<Format.label_bytes>;
+  using Index = Integer<Format.index_bytes>;
+  static constexpr bool ragged = Format.length_bytes != 0;
+
   int position_bits() const { return sizeof(T) == 4 ? 32 : rows_.position_bits; }
-  i64 offset(int operand, i64 place) const {
-    return starts_[operand] + place * rows_.steps[operand];
-  }
-
-  i64 read_integer(int operand, const void* base, i64 place) const {
-    if (rows_.wide[operand]) return load(static_cast<const i64*>(base) + offset(operand, place));
-    return load(static_cast<const i32*>(base) + offset(operand, place));
-  }
-
-  void write(i64 rank, T value, i64 index) const {
-    static_cast<T*>(pointers_.values)[offset(Rows::values, rank)] = value;
-    if (pointers_.indices == nullptr) return;
-    if (rows_.wide[Rows::indices]) {
-      static_cast<i64*>(pointers_.indices)[offset(Rows::indices, rank)] = index;
-    } else {
-      static_cast<i32*>(pointers_.indices)[offset(Rows::indices, rank)] = static_cast<i32>(index);
-    }
-  }
 
   const Rows& rows_;
-  RowPointers pointers_;
-  i64 starts_[5];
+  const T* x_;
+  const Label* labels_;
+  T* values_;
+  Index* indices_;
   Position length_;
 };
 

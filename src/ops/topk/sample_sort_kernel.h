@@ -17,8 +17,8 @@ struct SampleSort {
   i64 count;         ///< Elements in a row.
   Divisor segments;  ///< In a row, before this level.
   Divisor slices;    ///< Blocks that share a segment.
+  Divisor samples_per_way;
   i32 ways;
-  i32 samples_per_way;
 };
 
 struct SampleSortShape {
@@ -30,8 +30,7 @@ struct SampleSortShape {
   constexpr int tree_size() const { return 1 << tree_depth; }
   constexpr int counting_bytes() const { return tree_size() * (format.entry_bytes + 4); }
   constexpr int moving_bytes(int element_bytes) const {
-    return counting_bytes() + tree_size() * 12 + 400 +
-           block.capacity() * (element_bytes + format.position_bytes + 1);
+    return tree_size() * 16 + 400 + block.capacity() * (element_bytes + format.position_bytes + 1);
   }
 };
 
@@ -65,19 +64,42 @@ struct Segment {
   Position position(Position place) const { return Shape.from_x ? place : positions[place]; }
   Entry entry(Position place) const { return row.entry_of(value(place), position(place)); }
 
-  /// Loads a thread's share of up to a block's capacity: `count` elements, at `place_of(number)`.
+  /// A thread's share of up to a block's capacity.
+  struct Share {
+    T values[Shape.block.items];
+    Position positions[Shape.block.items];
+  };
+
+  /// Of `count` elements, at `place_of(number)`.
   template <class PlaceOf>
-  void load_entries(int count, const PlaceOf& place_of, Entry (&own)[Shape.block.items]) const {
-    T loaded[Shape.block.items];
-    Position at[Shape.block.items];
+  Share load_share(int count, const PlaceOf& place_of) const {
+    Share share;
     STRIDON_UNROLL
     for (int i = 0; i < Shape.block.items; ++i) {
-      const int number = i * Shape.block.threads + thread_index();
-      loaded[i] = number < count ? value(place_of(number)) : T{};
-      at[i] = number < count ? position(place_of(number)) : 0;
+      const Position place = place_of(i * Shape.block.threads + thread_index());
+      const bool wanted = i * Shape.block.threads + thread_index() < count;
+      share.values[i] = wanted ? value(place) : T{};
+      share.positions[i] = wanted || Shape.from_x ? position(place) : 0;
     }
+    return share;
+  }
+
+  template <class PlaceOf>
+  void load_entries(int count, const PlaceOf& place_of, Entry (&own)[Shape.block.items]) const {
+    const Share share = load_share(count, place_of);
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) own[i] = row.entry_of(loaded[i], at[i]);
+    for (int i = 0; i < Shape.block.items; ++i)
+      own[i] = row.entry_of(share.values[i], share.positions[i]);
+  }
+
+  /// Calls `body(first, count)` for each of this block's tiles.
+  template <class Body>
+  void for_each_tile(const SampleSort& args, int slice, const Body& body) const {
+    constexpr int capacity = Shape.block.capacity();
+    STRIDON_NO_UNROLL
+    for (i64 first = i64{slice} * capacity; first < size; first += args.slices.value * capacity) {
+      body(static_cast<Position>(first), static_cast<int>(min<i64>(size - first, capacity)));
+    }
   }
 
   i64 row_start;
@@ -88,11 +110,30 @@ struct Segment {
   Position* positions = nullptr;
 };
 
-inline u32 scramble(u32 bits) {
-  bits = (bits ^ (bits >> 15)) * 0x2c1b3c6dU;
-  bits = (bits ^ (bits >> 12)) * 0x297a2d39U;
-  return bits ^ (bits >> 15);
-}
+/// One sample from each of `count` strata of a segment, so that sorted input splits as evenly as
+/// any.
+template <class Position>
+struct Strata {
+  Strata(int segment, Position size, int count)
+      : seed(0x9e3779b9U * (segment + 1)),
+        length(size / count),
+        // A share of the strata are one longer, in 1/65536ths.
+        longer(static_cast<u32>(size % count) * 65536U / count) {}
+
+  Position sample(int stratum) const {
+    u32 bits = seed + stratum;
+    bits = (bits ^ (bits >> 15)) * 0x2c1b3c6dU;
+    bits = (bits ^ (bits >> 12)) * 0x297a2d39U;
+    const u32 offset =
+        multiply_high(bits ^ (bits >> 15), static_cast<u32>(min<i64>(length, 0xffffffff)));
+    return stratum * length + static_cast<Position>(stratum * longer >> 16) +
+           static_cast<Position>(offset);
+  }
+
+  u32 seed;
+  Position length;
+  u32 longer;
+};
 
 /// A segment's splitters make a search tree: node i has the children 2i and 2i + 1, so that lanes
 /// at one depth read different banks. `tallies` holds a size and a cursor for each way.
@@ -104,99 +145,69 @@ void sort_sample(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
   constexpr int tree_size = Shape.tree_size();
   const Segment<T, Shape> segment(args, block_index(), STRIDON_SEGMENT_POINTERS);
   Entry* const tree = trees + i64{block_index()} * tree_size;
-  const auto node_of = [](int way) { return (tree_size + way) / (way & -way) / 2; };
-  const auto count = static_cast<int>(min<i64>(segment.size, args.ways * args.samples_per_way));
+  const auto node_of = [](int way) {
+    return (tree_size + way) >> bit_length(static_cast<u32>(way & -way));
+  };
+  const auto count =
+      static_cast<int>(min<i64>(segment.size, args.ways * args.samples_per_way.value));
   for (int way = thread_index(); way < tree_size; way += Shape.block.threads) {
-    if (way == 0 || way * args.samples_per_way >= count)
+    if (way == 0 || way * args.samples_per_way.value >= count)
       tree[way == 0 ? 0 : node_of(way)] = last_entry<Entry>();
     store(tallies + 2 * (i64{block_index()} * tree_size + way), Vector<u64, 2>{});
   }
   if (count == 0) return;
 
-  // One sample from each of `count` strata, so that sorted input splits as evenly as any.
-  const Position stratum = segment.size / count;
-  const auto longer = static_cast<int>(segment.size % count);
+  const Strata<Position> strata(block_index(), segment.size, count);
   Entry own[Shape.block.items];
-  segment.load_entries(
-      count,
-      [&](int number) {
-        const auto reach = static_cast<u32>(min<i64>(stratum, 0xffffffff));
-        return number * stratum + number * longer / count +
-               static_cast<Position>(
-                   multiply_high(scramble(number + 0x9e3779b9U * (block_index() + 1)), reach));
-      },
-      own);
-  shared<BlockSort<Entry, Shape.block>>()->run(own, count, [&](int rank, const Entry& entry) {
-    if (rank > 0 && rank % args.samples_per_way == 0)
-      tree[node_of(rank / args.samples_per_way)] = entry;
-  });
+  segment.load_entries(count, [&](int number) { return strata.sample(number); }, own);
+  const Divisor& spacing = args.samples_per_way;
+  shared<BlockSort<Row<T, Shape.format>, Shape.block>>()->run(
+      segment.row, own, count, [&](int rank, const Entry& entry) {
+        if (spacing.peel(rank) == 0 && rank > 0) tree[node_of(rank)] = entry;
+      });
 }
 
-template <class Entry, SampleSortShape Shape>
-struct WayFinder {
-  Entry tree[Shape.tree_size()];
-  u32 sizes[Shape.tree_size()];
-
-  void prepare(const Entry* stored_tree) {
-    if (thread_index() < Shape.tree_size()) {
-      tree[thread_index()] = load(stored_tree + thread_index());
-      sizes[thread_index()] = 0;
-    }
-    sync_block();
-  }
-
-  void find(const Entry (&own)[Shape.block.items], int (&ways)[Shape.block.items]) const {
-    STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
-      int node = 1;
-      STRIDON_UNROLL
-      for (int depth = 0; depth < Shape.tree_depth; ++depth)
-        node = 2 * node + (own[i] < tree[node] ? 0 : 1);
-      ways[i] = node - Shape.tree_size();
-    }
-  }
-};
-
-/// Calls `body(count, own, ways)` for each of this block's tiles of a segment.
-template <class T, SampleSortShape Shape, class Finder, class Body>
-void for_each_sort_tile(const SampleSort& args, const Segment<T, Shape>& segment, int slice,
-                        const Finder& finder, const Body& body) {
-  using Position = typename Segment<T, Shape>::Position;
-  constexpr int capacity = Shape.block.capacity();
-  STRIDON_NO_UNROLL
-  for (i64 first = i64{slice} * capacity; first < segment.size;
-       first += args.slices.value * capacity) {
-    const auto count = static_cast<int>(min<i64>(segment.size - first, capacity));
-    typename Segment<T, Shape>::Entry own[Shape.block.items];
-    int ways[Shape.block.items];
-    segment.load_entries(
-        count, [&](int number) { return static_cast<Position>(first) + number; }, own);
-    finder.find(own, ways);
-    body(count, own, ways);
-  }
-}
-
+/// Notes each element's way, and counts the ways.
 template <class T, SampleSortShape Shape>
 void sort_count(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
-                const EntryOf<Shape.format.entry_bytes>* trees, u64* tallies) {
-  using Finder = WayFinder<EntryOf<Shape.format.entry_bytes>, Shape>;
-  static_assert(sizeof(Finder) <= Shape.counting_bytes());
+                const EntryOf<Shape.format.entry_bytes>* trees, u64* tallies, u8* ways) {
+  using Entry = EntryOf<Shape.format.entry_bytes>;
+  constexpr int tree_size = Shape.tree_size();
   int number = block_index();
   const int slice = args.slices.peel(number);
   const Segment<T, Shape> segment(args, number, STRIDON_SEGMENT_POINTERS);
-  Finder& finder = *shared<Finder>();
-  finder.prepare(trees + i64{number} * Shape.tree_size());
-  for_each_sort_tile(args, segment, slice, finder,
-                     [&](int count, const auto& /*own*/, const auto& ways) {
-                       STRIDON_UNROLL
-                       for (int i = 0; i < Shape.block.items; ++i) {
-                         if (i * Shape.block.threads + thread_index() < count)
-                           atomic_add(&finder.sizes[ways[i]], 1U);
-                       }
-                     });
+  if (i64{slice} * Shape.block.capacity() >= segment.size) return;
+  Entry* const tree = shared<Entry>();
+  u32* const sizes = reinterpret_cast<u32*>(tree + tree_size);
+  const int own_way = thread_index();
+  if (own_way < tree_size) {
+    tree[own_way] = load(trees + i64{number} * tree_size + own_way);
+    sizes[own_way] = 0;
+  }
+
+  segment.for_each_tile(args, slice, [&](auto first, int count) {
+    Entry own[Shape.block.items];
+    segment.load_entries(count, [&](int place) { return first + place; }, own);
+    sync_block();
+    u32 nodes[Shape.block.items];
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      nodes[i] = 1;
+      STRIDON_UNROLL
+      for (int depth = 0; depth < Shape.tree_depth; ++depth)
+        nodes[i] = 2 * nodes[i] + (own[i] < tree[nodes[i]] ? 0 : 1);
+    }
+    u8* const own_ways = ways + segment.row_start + segment.begin + first + thread_index();
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      if (i * Shape.block.threads + thread_index() >= count) break;
+      own_ways[i * Shape.block.threads] = static_cast<u8>(nodes[i] - tree_size);
+      atomic_add(&sizes[nodes[i] - tree_size], 1U);
+    }
+  });
   sync_block();
-  if (const int way = thread_index(); way < args.ways && finder.sizes[way] != 0) {
-    atomic_add(tallies + 2 * (i64{number} * Shape.tree_size() + way), u64{finder.sizes[way]});
+  if (own_way < args.ways && sizes[own_way] != 0) {
+    atomic_add(tallies + 2 * (i64{number} * tree_size + own_way), u64{sizes[own_way]});
   }
 }
 
@@ -204,10 +215,10 @@ template <class T, SampleSortShape Shape>
 struct MoveMemory {
   using Position = typename Row<T, Shape.format>::Position;
 
-  WayFinder<EntryOf<Shape.format.entry_bytes>, Shape> finder;
   WaveSlots<u64> long_sums;
   WaveSlots<u32> sums;
-  i64 shifts[Shape.tree_size()];  ///< From a place in the tile to a place in the target.
+  Position shifts[Shape.tree_size()];  ///< From a place in the tile to a place in the target.
+  u32 sizes[Shape.tree_size()];
   u32 starts[Shape.tree_size()];
   alignas(8) Position positions[Shape.block.capacity()];
   T values[Shape.block.capacity()];
@@ -216,9 +227,9 @@ struct MoveMemory {
 
 /// Groups each tile by way in shared memory, so that the stores to a way are neighbours.
 template <class T, SampleSortShape Shape>
-void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
-               const EntryOf<Shape.format.entry_bytes>* trees, u64* tallies, T* target_values,
-               typename Row<T, Shape.format>::Position* target_positions, i64* target_bounds) {
+void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS, const u8* ways, u64* tallies,
+               T* target_values, typename Row<T, Shape.format>::Position* target_positions,
+               i64* target_bounds) {
   using Memory = MoveMemory<T, Shape>;
   static_assert(sizeof(Memory) <= Shape.moving_bytes(sizeof(T)) &&
                 Shape.tree_size() <= Shape.block.threads);
@@ -232,7 +243,7 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
   const int way = thread_index();
   u64* const tally = tallies + 2 * (i64{number} * Shape.tree_size() + min(way, args.ways - 1));
   const u64 way_size = way < args.ways ? tally[0] : 0;
-  memory.finder.prepare(trees + i64{number} * Shape.tree_size());
+  if (way < args.ways) memory.sizes[way] = 0;
   const i64 way_begin =
       segment.begin + static_cast<i64>(block_sum_below(way_size, memory.long_sums));
   if (slice == 0 && way < args.ways) {
@@ -240,43 +251,49 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
           Vector<i64, 2>{way_begin, way_begin + static_cast<i64>(way_size)});
   }
 
-  for_each_sort_tile(
-      args, segment, slice, memory.finder, [&](int count, const auto& own, auto& ways) {
-        // Each element's rank in its way rides above the way's number.
-        STRIDON_UNROLL
-        for (int i = 0; i < Shape.block.items; ++i) {
-          if (i * threads + thread_index() < count)
-            ways[i] |= atomic_add(&memory.finder.sizes[ways[i]], 1U) << 8;
-        }
-        sync_block();
-        const u32 size = way < args.ways ? memory.finder.sizes[way] : 0;
-        const u64 claimed = size == 0 ? 0 : atomic_add(tally + 1, u64{size});
-        const u32 start = block_sum_below(size, memory.sums);
-        if (way < args.ways) {
-          memory.finder.sizes[way] = 0;
-          memory.starts[way] = start;
-        }
-        sync_block();
-        STRIDON_UNROLL
-        for (int i = 0; i < Shape.block.items; ++i) {
-          if (i * threads + thread_index() >= count) break;
-          const u32 place = memory.starts[ways[i] & 0xff] + (ways[i] >> 8);
-          memory.values[place] = segment.row.value_of(segment.row.order_in(own[i]));
-          memory.positions[place] = segment.row.position_in(own[i]);
-          memory.ways[place] = static_cast<u8>(ways[i]);
-        }
-        if (way < args.ways)
-          memory.shifts[way] = segment.row_start + way_begin + static_cast<i64>(claimed) - start;
-        sync_block();
-        STRIDON_UNROLL
-        for (int i = 0; i < Shape.block.items; ++i) {
-          const int place = i * threads + thread_index();
-          if (place >= count) break;
-          const i64 target = memory.shifts[memory.ways[place]] + place;
-          target_values[target] = memory.values[place];
-          target_positions[target] = memory.positions[place];
-        }
-      });
+  segment.for_each_tile(args, slice, [&](auto first, int count) {
+    // Each element's rank in its way rides above the way's number.
+    u32 own_ways[Shape.block.items];
+    const u8* const noted = ways + segment.row_start + segment.begin + first + thread_index();
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      own_ways[i] = i * threads + thread_index() < count ? load(noted + i * threads) : 0;
+    }
+    const auto share = segment.load_share(count, [&](int place) { return first + place; });
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      if (i * threads + thread_index() >= count) break;
+      own_ways[i] |= atomic_add(&memory.sizes[own_ways[i]], 1U) << 8;
+    }
+    sync_block();
+    const u32 size = way < args.ways ? memory.sizes[way] : 0;
+    const u64 claimed = size == 0 ? 0 : atomic_add(tally + 1, u64{size});
+    const u32 start = block_sum_below(size, memory.sums);
+    if (way < args.ways) {
+      memory.sizes[way] = 0;
+      memory.starts[way] = start;
+    }
+    sync_block();
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      if (i * threads + thread_index() >= count) break;
+      const u32 place = memory.starts[own_ways[i] & 0xff] + (own_ways[i] >> 8);
+      memory.values[place] = share.values[i];
+      memory.positions[place] = share.positions[i];
+      memory.ways[place] = static_cast<u8>(own_ways[i]);
+    }
+    if (way < args.ways)
+      memory.shifts[way] = static_cast<typename Memory::Position>(way_begin + claimed - start);
+    sync_block();
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      const int place = i * threads + thread_index();
+      if (place >= count) break;
+      const auto target = memory.shifts[memory.ways[place]] + place;
+      (target_values + segment.row_start)[target] = memory.values[place];
+      (target_positions + segment.row_start)[target] = memory.positions[place];
+    }
+  });
 }
 
 /// A bitonic sort in the workspace, for the rare segment that sampling left too large for the chip.
@@ -301,24 +318,24 @@ void sort_in_place(const Segment<T, Shape>& segment) {
 template <class T, SampleSortShape Shape>
 void sort_finish(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS) {
   using Entry = EntryOf<Shape.format.entry_bytes>;
-  using Sort = BlockSort<Entry, Shape.block>;
+  using Position = typename Row<T, Shape.format>::Position;
+  using Sort = BlockSort<Row<T, Shape.format>, Shape.block>;
   static_assert(sizeof(Sort) <= Shape.block.shared_bytes(sizeof(Entry)));
   const Segment<T, Shape> segment(args, block_index(), STRIDON_SEGMENT_POINTERS);
   if (segment.begin >= args.rows.k) return;
+  const auto begin = static_cast<Position>(segment.begin);
   if (!Shape.from_x && segment.size > Shape.block.capacity()) {
     sort_in_place(segment);
-    for (i64 place = thread_index(); place < segment.size; place += Shape.block.threads) {
-      segment.row.emit(segment.begin + place,
-                       segment.entry(static_cast<decltype(segment.size)>(place)));
+    for (Position place = thread_index(); place < segment.size; place += Shape.block.threads) {
+      segment.row.emit(begin + place, segment.entry(place));
     }
     return;
   }
   const auto count = static_cast<int>(segment.size);
   Entry own[Shape.block.items];
   segment.load_entries(count, [](int number) { return number; }, own);
-  shared<Sort>()->run(own, count, [&](int rank, const Entry& entry) {
-    segment.row.emit(segment.begin + rank, entry);
-  });
+  shared<Sort>()->run(segment.row, own, count,
+                      [&](int rank, const Entry& entry) { segment.row.emit(begin + rank, entry); });
 }
 
 }  // namespace stridon::kernel
