@@ -11,7 +11,7 @@ namespace stridon::test {
 Values::Values(DType dtype, const Dims& shape)
     : dtype_(dtype),
       shape_(shape),
-      width_(element_bytes(dtype)),
+      width_(std::max(element_bytes(dtype), 1)),
       bytes_(dense_layout().elements() * width_) {}
 
 Values::Values(DType dtype, const Dims& shape, const std::vector<double>& numbers)
