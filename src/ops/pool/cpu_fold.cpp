@@ -1,3 +1,6 @@
+// A few results at a time stay in registers while their taps stream past. A float max first ignores
+// NaN, which is quicker, and folds those few again if one may have been there.
+
 #include "ops/pool/cpu_fold.h"
 
 #include <algorithm>
@@ -152,8 +155,10 @@ HWY_NOINLINE void fold_one(const Fold& job, const Taps* window, i64 word) {
 template <FoldRule Rule, bool Coded, class T, int Count, bool Across>
 HWY_INLINE void fold_some(const Fold& job, const Fold& shared, const Taps* windows, i64 word) {
   if (try_fold<Rule, Coded, T, Count, Across, Rule != float_max>(job, windows, word)) return;
-  for (i64 i = 0; i < Count; ++i) {
-    fold_one<Rule, Coded, T>(shared, windows + (Across ? i : 0), word + (Across ? 0 : i * lanes));
+  if constexpr (Rule == float_max) {
+    for (i64 i = 0; i < Count; ++i) {
+      fold_one<Rule, Coded, T>(shared, windows + (Across ? i : 0), word + (Across ? 0 : i * lanes));
+    }
   }
 }
 
@@ -180,9 +185,13 @@ struct ByTaps {
         window = next;
         continue;
       }
-      const bool across = next == window + together;
-      for (i64 word = grouped; across && word < job.width; word += lanes) {
-        fold_some<Rule, Coded, T, together, true>(job, shared, window, word);
+      // Staged planes are one vector wide. What is read in place is seldom so narrow.
+      constexpr bool staged = std::is_same_v<T, float>;
+      const bool across = staged && next == window + together;
+      if constexpr (staged) {
+        for (i64 word = grouped; across && word < job.width; word += lanes) {
+          fold_some<Rule, Coded, T, together, true>(job, shared, window, word);
+        }
       }
       for (; window != next; ++window) {
         for (i64 word = 0; word < grouped; word += group) {
