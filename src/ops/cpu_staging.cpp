@@ -174,8 +174,6 @@ auto sheet_mover(DType dtype) {
   }
 }
 
-}  // namespace
-
 void move_sheets(const Transfer& transfer, void* tensor, void* tile, bool to_tile) {
   const auto move = to_tile ? sheet_mover<Toward::tile>(transfer.dtype)
                             : sheet_mover<Toward::tensor>(transfer.dtype);
@@ -193,6 +191,7 @@ void move_sheets(const Transfer& transfer, void* tensor, void* tile, bool to_til
 
 int lane_count() { return lanes; }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

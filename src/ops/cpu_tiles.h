@@ -80,7 +80,7 @@ class Tiling {
 /// A thread's buffers of 32-bit words, each on its own cache lines, from one allocation.
 class Scratch {
  public:
-  explicit Scratch(std::initializer_list<i64> words);
+  Scratch(std::initializer_list<i64> words);
 
   /// Null if the buffer is empty.
   template <class Word = float>

@@ -249,11 +249,7 @@ bool has_vast_window(const ConvProblem& problem) {
              max_window_words / max_lanes / problem.group_inputs();
 }
 
-}  // namespace
-}  // namespace tiles
-
-Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/) {
-  using namespace tiles;
+Proposal propose(const ConvProblem& problem) {
   if (problem.group_inputs() < 1 || problem.group_inputs() > max_group_inputs) {
     return refuse("a group has {} input channels, not 1 to {}", problem.group_inputs(),
                   max_group_inputs);
@@ -270,6 +266,13 @@ Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/)
       [problem, tasks](Addresses at) { convolve(problem, tasks, ConvOperands(at)); });
   const bool wide = problem.group_outputs() >= max_lanes;
   return {{recipe}, wide ? "a group's outputs fill a vector, which suits a matrix product" : ""};
+}
+
+}  // namespace
+}  // namespace tiles
+
+Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/) {
+  return tiles::propose(problem);
 }
 
 }  // namespace stridon

@@ -96,11 +96,7 @@ class Worker {
   std::vector<i64> terms_;
 };
 
-}  // namespace
-}  // namespace tiles
-
-Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& /*device*/) {
-  using namespace tiles;
+Proposal propose(const ConvProblem& problem) {
   const i64 inputs = problem.group_inputs();
   if (problem.group_outputs() > max_outputs || inputs < max_lanes) {
     return refuse("a group needs {} or more input channels and at most {} outputs", max_lanes,
@@ -125,6 +121,13 @@ Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& /*device
   });
   const bool brief = inputs * problem.taps() < max_lanes * problem.group_outputs();
   return {{recipe}, brief ? "its dot products are too short to pay for adding up their lanes" : ""};
+}
+
+}  // namespace
+}  // namespace tiles
+
+Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& /*device*/) {
+  return tiles::propose(problem);
 }
 
 }  // namespace stridon

@@ -3,6 +3,7 @@
 #include "ops/conv/cpu_epilogue.h"
 
 #include <algorithm>
+#include <numbers>
 
 #include "ops/cpu_targets.h"
 
@@ -45,10 +46,12 @@ HWY_INLINE Floats exponential(Floats v) {
   v = clamp(v, -110.0F, 90.0F);
   // Adding this leaves the nearest integer in the low bits.
   const Floats rounder = constant(0x1.8p23F);
-  const Floats shifted = hn::MulAdd(v, constant(1.44269504F), rounder);
+  const Floats shifted = hn::MulAdd(v, constant(std::numbers::log2e_v<float>), rounder);
   const Floats n = hn::Sub(shifted, rounder);
-  const Floats r =
-      hn::MulAdd(n, constant(2.12194440e-4F), hn::MulAdd(n, constant(-0.693359375F), v));
+  // ln(2) in two parts, the first so short that its product is exact.
+  constexpr float coarse = 355.0F / 512;
+  constexpr auto fine = static_cast<float>(std::numbers::ln2 - coarse);
+  const Floats r = hn::MulAdd(n, constant(-fine), hn::MulAdd(n, constant(-coarse), v));
   const Floats series =
       polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
   const Ints exponent = hn::Sub(hn::BitCast(ints, shifted), hn::BitCast(ints, rounder));
@@ -105,8 +108,6 @@ void activate_row(float* sums, i64 sum_pitch, const float* residual, i64 residua
   }
 }
 
-}  // namespace
-
 void activate_tile(const ConvProblem& problem, const Extents& extents, const Tile& sums,
                    const Tile& residual) {
   using enum Activation;
@@ -125,6 +126,7 @@ void activate_tile(const ConvProblem& problem, const Extents& extents, const Til
   }
 }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

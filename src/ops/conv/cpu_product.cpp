@@ -85,12 +85,11 @@ void multiply_blocks(const Product& product) {
   }
 }
 
-}  // namespace
-
 void multiply_panel(const Product& product) { multiply_blocks<max_vectors, false>(product); }
 void multiply_dots(const Product& product) { multiply_blocks<max_vectors, true>(product); }
 int panel_width() { return max_vectors * lanes; }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -91,8 +91,6 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
   }
 }
 
-}  // namespace
-
 void convolve_strips(const RowConvolution& row) {
   // Maps are mostly a power of 2 wide, or 7 times one.
   constexpr int seven_eighths = max_outputs * 7 / 8;
@@ -121,6 +119,7 @@ void spread_vector(const float* from, i64 from_pitch, const i32* sources, i64 pi
   }
 }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -152,9 +151,10 @@ std::vector<Range> strided_pieces(i64 count, i64 step, i64 limit) {
 RowPlan RowPlan::of(const WindowAxis& axis, Range outputs, i64 first_input) {
   const auto [max_outputs, max_taps] = HWY_DYNAMIC_DISPATCH(most_outputs_and_taps)();
   const i64 common = std::gcd(axis.stride, axis.dilation);
-  RowPlan plan{.output_step = axis.dilation / common,
-               .input_step = axis.dilation / common * axis.stride,
-               .tap_step = axis.stride / common};
+  RowPlan plan;
+  plan.output_step = axis.dilation / common;
+  plan.input_step = plan.output_step * axis.stride;
+  plan.tap_step = axis.stride / common;
   const std::vector<Range> all_taps = strided_pieces(axis.window, plan.tap_step, max_taps);
   for (const Range& strip : strided_pieces(outputs.count, plan.output_step, max_outputs)) {
     const i64 first_run = std::ssize(plan.runs);

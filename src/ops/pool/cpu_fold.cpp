@@ -285,8 +285,6 @@ void fold_by(const Fold& job) {
   }
 }
 
-}  // namespace
-
 void fold_by_taps(const Fold& job) {
   job.rule == routed_sum ? ByTaps<routed_sum, false>::run(job) : fold_by<ByTaps>(job);
 }
@@ -303,6 +301,7 @@ void divide_row(float* row, i64 width, i64 pitch, std::span<const float> divisor
   }
 }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -117,7 +117,8 @@ bool overlaps_much(const Pooling& pooling) {
 
 template <class Lowered>
 Proposal propose(const Lowered& problem) {
-  if (std::string obstacle = Pooling::obstacle(problem); !obstacle.empty()) return {{}, obstacle};
+  if (const std::string obstacle = Pooling::obstacle(problem); !obstacle.empty())
+    return {{}, obstacle};
   Recipe recipe{"whole windows, a lane for each channel"};
   const Pooling pooling = Pooling::of(problem, recipe);
   if (taps_of(pooling) > max_taps ||

@@ -140,8 +140,6 @@ void fill_planes(const PoolProblem& problem, const Layout& dx, Addresses at, i64
   }
 }
 
-}  // namespace
-
 /// The gradient, if `dx` is present.
 void pool_some_planes(const PoolProblem& problem, const Layout& dx, Addresses at, const Box& box) {
   with_float_type(problem.y.dtype, [&]<class T>(T) {
@@ -150,6 +148,7 @@ void pool_some_planes(const PoolProblem& problem, const Layout& dx, Addresses at
   });
 }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

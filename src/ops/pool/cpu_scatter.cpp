@@ -47,8 +47,6 @@ HWY_INLINE Ints places_of(Words winners, const AllWindows& windows, const std::a
   return places;
 }
 
-}  // namespace
-
 /// Replaces each code by the word of the sums that it adds to. The pixel after the sums takes what
 /// belongs to none.
 void locate_winners(const AllWindows& shared, const std::array<std::vector<Taps>, 3>& lists,
@@ -69,6 +67,7 @@ void locate_winners(const AllWindows& shared, const std::array<std::vector<Taps>
   }
 }
 
+}  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -137,19 +136,23 @@ class Worker {
   std::array<std::vector<Taps>, 3> taps_;
 };
 
-}  // namespace
-}  // namespace tiles
-
-Proposal cpu_scatter(const PoolBackwardProblem& problem, const DeviceInfo& /*device*/) {
-  using namespace tiles;
+Proposal propose(const PoolBackwardProblem& problem) {
   if (problem.forward.mode != PoolMode::max) return refuse("an average has no winners");
-  if (std::string obstacle = Pooling::obstacle(problem); !obstacle.empty()) return {{}, obstacle};
+  if (const std::string obstacle = Pooling::obstacle(problem); !obstacle.empty())
+    return {{}, obstacle};
   Recipe recipe{"tiles of dx, a lane for each channel"};
   const Pooling pooling = Pooling::of(problem, recipe);
   pool_tiles<Worker>(recipe, pooling, pooling.tiling([](const Extents& tile) {
     return volume(tile) <= max_sum_words;
   }));
   return {{recipe}};
+}
+
+}  // namespace
+}  // namespace tiles
+
+Proposal cpu_scatter(const PoolBackwardProblem& problem, const DeviceInfo& /*device*/) {
+  return tiles::propose(problem);
 }
 
 }  // namespace stridon

@@ -80,8 +80,8 @@ class Worker {
   enum : std::uint8_t {
     item_buffers = 0,
     source_buffer = 2,
-    results_buffer,
-    code_buffers,
+    results_buffer = 3,
+    code_buffers = 4,
     result_codes_buffer = 6
   };
 
@@ -114,7 +114,10 @@ class Worker {
   void pool_axis(int axis, float* results, u32* codes) {
     Axis& a = axes_[axis];
     const Range inputs = a.list.inputs;
-    if (inputs.count <= a.capacity) return pool_part(axis, inputs, a.list.taps, results, codes);
+    if (inputs.count <= a.capacity) {
+      pool_part(axis, inputs, a.list.taps, results, codes);
+      return;
+    }
     for (Range part = next_part(axis, 0); part.count > 0; part = next_part(axis, part.end())) {
       a.part_taps.clear();
       for (const Taps& taps : a.list.taps) {
@@ -191,7 +194,8 @@ class Worker {
 
 template <class Lowered>
 Proposal propose(const Lowered& problem) {
-  if (std::string obstacle = Pooling::obstacle(problem); !obstacle.empty()) return {{}, obstacle};
+  if (const std::string obstacle = Pooling::obstacle(problem); !obstacle.empty())
+    return {{}, obstacle};
   Recipe recipe{"one axis at a time, a lane for each channel"};
   const Pooling pooling = Pooling::of(problem, recipe);
   pool_tiles<Worker>(recipe, pooling, pooling.tiling([&](const Extents& tile) {
