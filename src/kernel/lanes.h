@@ -71,7 +71,8 @@ template <class T, class Reduce>
 T across_waves(T value, int waves, T neutral, WaveSlots<T>& slots, const Reduce& reduce) {
   if (lane_index() == 0) slots[wave_index()] = value;
   sync_block();
-  return reduce(lane_index() < waves ? slots[lane_index()] : neutral);
+  if (lane_index() < waves) neutral = slots[lane_index()];
+  return reduce(neutral);
 }
 
 /// The sum over the threads below this one.

@@ -5,8 +5,6 @@
 #include "kernel/basics.h"
 
 #define STRIDON_UNROLL _Pragma("unroll")
-#define STRIDON_PRAGMA(words) _Pragma(#words)
-#define STRIDON_UNROLL_BY(count) STRIDON_PRAGMA(unroll count)
 #define STRIDON_NO_UNROLL _Pragma("unroll 1")
 
 #define STRIDON_ENTRY(name, threads, resident_blocks, ...)                     \
@@ -47,6 +45,13 @@ template <class Bits>
 Bits load_constant(const Bits* from) {
   using Native = Choose<sizeof(Bits) == 16, uint4, Choose<sizeof(Bits) == 8, uint2, Bits>>;
   return bit_cast<Bits>(__ldg(reinterpret_cast<const Native*>(from)));
+}
+
+template <class T>
+T* pinned(T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
 }
 
 template <int Bytes>

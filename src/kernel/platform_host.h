@@ -11,7 +11,7 @@
 #endif
 
 #define STRIDON_UNROLL
-#define STRIDON_UNROLL_BY(count)
+
 #define STRIDON_NO_UNROLL
 
 /// Defines the symbol `name`, which runs one thread of the kernel named by the last arguments.
@@ -62,6 +62,12 @@ inline u64 atomic_add(u64* target, u64 value) {
 template <class Bits>
 Bits load_constant(const Bits* from) {
   return *from;
+}
+
+/// The same global address, as one value. Compilers else repeat the sums that made it at each use.
+template <class T>
+T* pinned(T* address) {
+  return address;
 }
 
 /// Starts to copy 4, 8 or 16 aligned bytes from global to shared memory.

@@ -61,18 +61,13 @@ Proposal gpu_depthwise(const ConvProblem& problem, const DeviceInfo& device) {
     const int most = problem.group_outputs() == 1
                          ? shared_vector_width({&problem.x, &y, &problem.residual}, 1)
                          : 1;
+    if (problem.axes[2].stride == 1) offer(std::min(most, 4), 4, width > 13 ? 8 : 4);
     offer(std::min(most, 4), 2, 4);
-    offer(std::min(most, 4), 4, 4);
     offer(std::min(most, 4), 2, 7);
-    offer(std::min(most, 2), 4, 7);
-    offer(std::min(most, 2), 4, 4);
-    offer(std::min(most, 8), 2, 4);
   } else {
+    if (width <= 3 || problem.axes[2].stride > 1) offer(1, 4, 4);
+    offer(1, 7, width > 7 ? 16 : 8);
     offer(1, 4, 8);
-    offer(1, 7, 8);
-    offer(1, 2, 8);
-    offer(1, 4, 4);
-    offer(1, 8, 4);
   }
   Proposal proposal;
   for (const TileSize size : sizes) proposal.recipes.push_back(tiled(problem, size, device));

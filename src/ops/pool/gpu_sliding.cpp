@@ -26,8 +26,7 @@ Proposal slide_tiles(const PoolProblem& problem, const Layout& x, bool backward,
   const int word_channels = std::max(4 / element_bytes(x.dtype), 1);
   Proposal proposal;
   std::vector<TileSize> sizes;
-  for (const auto& [words, most_rows, most_columns] :
-       {std::array{1, 5, 8}, {1, 8, 8}, {2, 4, 5}, {1, 4, 4}, {4, 4, 4}}) {
+  for (const auto& [words, most_rows, most_columns] : {std::array{4, 4, 4}, {2, 5, 6}, {1, 8, 8}}) {
     const int channels = is_channels_last(written)
                              ? std::min(channels_per_thread(problem, x), words * word_channels)
                              : 1;

@@ -55,7 +55,7 @@ Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
   // Enough lanes to fill the device, and in a channels-first tensor to read whole sectors.
   const std::int64_t filling = divide_up(std::int64_t{1024} * device.processors, args.order.count);
   const std::int64_t coalescing =
-      team.channels_last ? 1 : std::min<std::int64_t>(row_loads / 8, 32);
+      team.channels_last ? 1 : std::min<std::int64_t>(row_loads / (team.width > 1 ? 4 : 16), 32);
   const int most = std::min(power_of_two(loads / 4), device.max_threads / team.neighbours);
   const int usual = std::min(power_of_two(std::max(filling, coalescing)), most);
 

@@ -20,38 +20,29 @@ std::string unrolling_obstacle(const PoolProblem& problem, int widest) {
   return problem.axes[0].window > 1 << 16 ? "the window is too deep" : "";
 }
 
-/// Shapes of tile to offer, best first, for results that take `registers` registers each.
-std::vector<TileSize> tile_sizes(const Layout& written, int channels, int width, bool overlapping) {
+/// Shapes of tile to offer, best first. A tile is larger the more its windows share.
+std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, int channels,
+                                 int width, bool backward) {
   std::vector<TileSize> sizes;
   const auto offer = [&](int tile_channels, int rows, int columns) {
-    const TileSize size{std::max(tile_channels, 1), even_tile(written.shape[3], rows),
+    const TileSize size{std::min(tile_channels, channels), even_tile(written.shape[3], rows),
                         width > 1 ? columns : even_tile(written.shape[4], columns)};
     if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
   };
+  const bool dense = axes[1].window >= 2 * axes[1].stride || axes[2].window >= 2 * axes[2].stride;
   if (is_channels_last(written)) {
-    if (overlapping) offer(channels, 2, 2);
-    offer(channels, 1, 1);
-    offer(channels, 2, 1);
-    offer(channels, 4, 1);
-    offer(channels / 2, 4, 2);
-    offer(channels / 2, 4, 4);
-    offer(channels / 2, 2, 2);
-    offer(channels / 4, 5, 5);
+    if (dense) offer(4, 4, channels >= 4 ? 2 : 4);
+    offer(8, channels >= 4 ? 1 : 4, channels >= 2 ? 1 : 2);
+    offer(4, 2, 2);
+    offer(8, 2, 2);
   } else {
-    if (overlapping) offer(1, width >= 4 ? 4 : 8, width);
-    offer(1, width >= 4 ? 2 : 4, width);
-    offer(1, 1, width);
+    if (dense && backward && width <= 2) offer(1, 6, 4 - width % 2);
+    if (dense || width < 4) offer(1, 4, width);
+    offer(1, 2, width);
     offer(1, 8, width);
-    offer(1, 4, std::max(width / 2, 1));
-    offer(1, 2, std::max(width / 2, 1));
-    if (width <= 2) offer(1, 12, width);
-    if (width <= 2) offer(1, 6, 3 - width + 1);
+    offer(1, 4, std::min(2 * width, 8));
   }
   return sizes;
-}
-
-bool windows_overlap(const WindowAxes& axes) {
-  return axes[1].window > axes[1].stride || axes[2].window > axes[2].stride;
 }
 
 kernel::GatherAxis gather_axis(const WindowAxis& a, int tile_extent) {
@@ -77,8 +68,7 @@ Proposal gpu_tiles(const PoolProblem& problem, const DeviceInfo& /*device*/) {
                                            vector_width(problem.x, 4) / problem.axes[2].stride),
                              8);
   Proposal proposal;
-  for (const TileSize size :
-       tile_sizes(problem.y, channels, width, windows_overlap(problem.axes))) {
+  for (const TileSize size : tile_sizes(problem.y, problem.axes, channels, width, false)) {
     const kernel::PoolTile config{
         kind_of(problem),
         window_tile(problem.x, problem.y, problem.axes, size,
@@ -103,8 +93,7 @@ Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device)
   const int channels = channels_per_thread(problem.forward, dx);
   Proposal proposal;
   std::vector<TileSize> sizes;
-  for (TileSize size :
-       tile_sizes(dx, channels, std::min(vector_width(dx, 4), 8), windows_overlap(axes))) {
+  for (TileSize size : tile_sizes(dx, axes, channels, std::min(vector_width(dx, 4), 8), true)) {
     size.rows = round_up<int>(size.rows, static_cast<int>(axes[1].stride));
     size.columns = round_up<int>(size.columns, static_cast<int>(axes[2].stride));
     while (size.channels > 1 && size.channels * size.rows * size.columns > 72) size.channels /= 2;

@@ -11,8 +11,8 @@ namespace {
 constexpr int word_bytes = 4;
 constexpr int banks = 32;
 constexpr int threads = 256;
-// The kernel's tables hold places in the stage as 16-bit numbers.
-constexpr std::int64_t max_staged_units = 32'000;
+// The kernel's tables hold places in the stage as signed 16-bit numbers.
+constexpr std::int64_t max_staged_bytes = 32'000;
 
 /// How one tensor moves a box: along rows that its first `row_axes` axes make.
 struct Side {
@@ -30,7 +30,7 @@ class BoxPlanner {
       : copy_(copy),
         unit_bytes_(copy.unit_bits / 8),
         word_units_(std::max(word_bytes / unit_bytes_, 1)),
-        box_(choose_box(copy, std::min(box_bytes / unit_bytes_, max_staged_units * 7 / 8))),
+        box_(choose_box(copy, box_bytes / unit_bytes_)),
         staged_(box_.size()),
         src_(side_of(0, copy.source_order())),
         dst_(side_of(1, copy.destination_order())) {
@@ -44,17 +44,20 @@ class BoxPlanner {
   }
 
   std::optional<Recipe> recipe() const {
-    if (staged_units_ > max_staged_units) return std::nullopt;
-    kernel::BoxCopy args{.axes = {},
-                         .rank = 0,
-                         .staged_origin = 0,
-                         .staged_units = static_cast<int>(staged_units_),
-                         .src = runs_of(src_),
-                         .dst = runs_of(dst_),
-                         .gather = walk_of(staged_axes(dst_.row_axes))};
+    if (staged_units_ * unit_bytes_ > max_staged_bytes) return std::nullopt;
+    kernel::BoxCopy args{
+        .axes = {},
+        .rank = 0,
+        .staged_origin = 0,
+        .staged_bytes = round_up(static_cast<int>(staged_units_) * unit_bytes_, 16),
+        .src = runs_of(src_),
+        .dst = runs_of(dst_),
+        .gather = walk_of(staged_axes(dst_.row_axes))};
     std::int64_t blocks = 1;
+    std::int64_t span = 16;
     for (const std::size_t axis : dst_.order) {
       const auto [extent, strides] = copy_.axes[axis];
+      span += (box_[axis] - 1) * std::max(std::abs(strides[0]), strides[1]) * unit_bytes_;
       if (strides[0] < 0) {
         args.staged_origin -= static_cast<int>((box_[axis] - 1) * staged_[axis]);
         args.src.origin += (box_[axis] - 1) * strides[0];
@@ -65,13 +68,14 @@ class BoxPlanner {
           kernel::Divisor::of(boxes), box_[axis], extent - box_[axis], {strides[0], strides[1]}};
       blocks *= boxes;
     }
+    const DType offset = span < std::int64_t{1} << 32 ? DType::uint32 : DType::uint64;
     const kernel::BoxShape shape{unit_bytes_, src_.width, dst_.width};
     Recipe recipe{fmt::format("reads {} runs of {} bytes, and writes {} of {}", args.src.count,
                               args.src.length * unit_bytes_, args.dst.count,
                               args.dst.length * unit_bytes_)};
     recipe.launch({"ops/relayout/gpu_boxes_kernel.h", "relayout_boxes",
-                   template_arguments(shape, index_type(copy_.fits_32_bits)), threads, 6},
-                  {blocks, kernel::BoxMemory(args, shape, copy_.fits_32_bits ? 4 : 8).end}, args,
+                   template_arguments(shape, offset), threads, 6},
+                  {blocks, kernel::BoxMemory(args, shape, bits(offset) / 8).end}, args,
                   copy_.slots);
     return recipe;
   }
@@ -149,7 +153,7 @@ class BoxPlanner {
     std::vector<std::int64_t> words;
     for (int lane = 0; lane < slots; ++lane) {
       const std::int64_t place = offsets_at(axes, std::int64_t{lane} * dst_.width)[0];
-      words.push_back((place + max_staged_units * banks) / word_units_);
+      words.push_back((place + max_staged_bytes * banks) / word_units_);
     }
     std::ranges::sort(words);
     words.erase(std::ranges::unique(words).begin(), words.end());
@@ -214,14 +218,16 @@ class BoxPlanner {
          {length * side.step, side.operand == 0 ? length : length / grain * staged(last), length}});
     axes = merge_axes(axes);
     const auto words = static_cast<int>(std::max<std::int64_t>(length / side.width, 1));
+    const auto count = static_cast<int>(count_positions(axes));
     return {.walk = walk_of(axes),
             .words = kernel::Divisor::of(words),
+            .abreast = kernel::Divisor::of(threads / words),
             .origin = 0,
             .step = side.step,
-            .count = static_cast<int>(count_positions(axes)),
+            .count = count,
             .length = static_cast<int>(length),
             .row_length = static_cast<int>(side.row_length),
-            .abreast = threads / words,
+            .rounds = divide_up(count, threads / words * kernel::run_batch),
             .has_ends = !keeps_to_words(side, length)};
   }
 
@@ -244,10 +250,13 @@ Proposal gpu_boxes(const RelayoutProblem& problem, const DeviceInfo& device) {
   // A small problem takes smaller boxes, so that every processor gets a few.
   const std::int64_t share =
       count_positions(copy.axes) * copy.unit_bits / 8 / (2 * device.processors);
-  const std::int64_t usual = std::clamp<std::int64_t>(share, 2048, 28 << 10);
+  const std::int64_t usual = std::clamp<std::int64_t>(share, 2048, 20 << 10);
   Proposal proposal;
-  for (const auto& [box_bytes, wide] :
-       {std::pair{usual, true}, {usual, false}, {usual * 5 / 8, true}, {usual * 3 / 2, true}}) {
+  for (const auto& [box_bytes, wide] : {std::pair{usual, true},
+                                        {usual, false},
+                                        {usual * 3 / 4, true},
+                                        {usual / 2, true},
+                                        {usual * 7 / 5, true}}) {
     if (auto recipe = BoxPlanner(copy, box_bytes, wide).recipe())
       proposal.recipes.push_back(std::move(*recipe));
   }

@@ -7,8 +7,8 @@ namespace {
 
 /// `patch` squares along {src, dst} rows go to neighbouring threads.
 Recipe transpose_in_patches(const UnitCopy& copy, const std::array<std::size_t, 2>& row_axes,
-                            int side, std::array<std::int64_t, 2> patch, int hint, bool swap,
-                            int threads) {
+                            int side, std::array<std::int64_t, 2> patch) {
+  const auto threads = static_cast<int>(patch[0] * patch[1]);
   kernel::SquareCopy args{};
   JointAxes<4> outer;
   JointAxes<4> inner;
@@ -32,16 +32,16 @@ Recipe transpose_in_patches(const UnitCopy& copy, const std::array<std::size_t, 
     for (std::int64_t& stride : step.strides) stride *= patch[operand];
     outer.push_back(step);
   }
-  if (swap) std::swap(outer.back(), outer[outer.size() - 2]);
+
   outer.insert(outer.end(), inner.begin(), inner.end());
   args.count = count_positions(outer);
   args.walk = walk_of(merge_axes(outer));
 
   const bool small_indices = copy.fits_32_bits && args.count < std::int64_t{1} << 29;
-  const Kernel kernel{"ops/relayout/gpu_squares_kernel.h", "relayout_squares",
-                      template_arguments(copy.unit_bits, side, unrolled_rank(args.walk), hint,
-                                         index_type(small_indices)),
-                      threads};
+  const Kernel kernel{
+      "ops/relayout/gpu_squares_kernel.h", "relayout_squares",
+      template_arguments(copy.unit_bits, side, unrolled_rank(args.walk), index_type(small_indices)),
+      threads};
   Recipe recipe{
       fmt::format("{0} x {0} units a thread, in patches of {1} x {2}", side, patch[0], patch[1])};
   recipe.launch(kernel, {divide_up<std::int64_t>(args.count, kernel.threads)}, args, copy.slots);
@@ -50,7 +50,7 @@ Recipe transpose_in_patches(const UnitCopy& copy, const std::array<std::size_t, 
 
 }  // namespace
 
-Proposal gpu_squares(const RelayoutProblem& problem, const DeviceInfo& /*device*/) {
+Proposal gpu_squares(const RelayoutProblem& problem, const DeviceInfo& device) {
   const UnitCopy copy(problem);
   if (!copy.obstacle.empty()) return refuse("{}", copy.obstacle);
   const AxisOrder source_order = copy.source_order();
@@ -65,19 +65,20 @@ Proposal gpu_squares(const RelayoutProblem& problem, const DeviceInfo& /*device*
   if (side * copy.unit_bits < 32) return refuse("its rows are not aligned to 4 bytes");
 
   Proposal proposal;
-  for (int s : {side, side / 2})
-    if (s * copy.unit_bits >= 32)
-      for (int hint : {0, 1, 2})
-        for (bool swap : {false, true})
-          for (const auto& patch :
-               {std::array<std::int64_t, 2>{64, 4}, {128, 2}, {32, 8}, {32, 4}}) {
-            if (s != side && (hint || swap)) continue;
-            proposal.recipes.push_back(
-                transpose_in_patches(copy, row_axes, s, patch, hint, swap, patch[0] * patch[1]));
-          }
+  const auto offer = [&](int units, std::array<std::int64_t, 2> patch) {
+    proposal.recipes.push_back(transpose_in_patches(copy, row_axes, units, patch));
+  };
+  // A small problem takes small blocks, to reach every processor.
+  if (count_positions(copy.axes) / (side * side) < std::int64_t{512} * device.processors) {
+    offer(side, {16, 4});
+    if (side * copy.unit_bits >= 128 && side > 1) offer(side / 2, {16, 4});
+  }
+  if (copy.unit_bits == 32 && side >= 2) offer(2, {32, 8});
+  offer(side, {64, 4});
+  offer(side, {32, 8});
   const std::int64_t shorter_row = std::min(copy.axes[row_axes[0]].extent, copy.axes[inner].extent);
-  if (copy.unit_bits >= 8 && (side * copy.unit_bits < 64 || shorter_row * copy.unit_bits < 512)) {
-    proposal.objection = "its rows are short, or not aligned to 8 bytes";
+  if (copy.unit_bits >= 8 && (side * copy.unit_bits < 128 || shorter_row * copy.unit_bits < 1024)) {
+    proposal.objection = "its rows are short, or not aligned to 16 bytes";
   }
   return proposal;
 }

@@ -52,7 +52,7 @@ void transpose(Vector<u32, Words> (&rows)[Side]) {
   }
 }
 
-template <int UnitBits, int Side, int Rank, int Hint, class Index>
+template <int UnitBits, int Side, int Rank, class Index>
 void relayout_squares(const SquareCopy& args, const u32* src, u32* dst) {
   constexpr int words = UnitBits * Side / 32;
   const i64 item = i64{block_index()} * block_size() + thread_index();
@@ -64,19 +64,7 @@ void relayout_squares(const SquareCopy& args, const u32* src, u32* dst) {
   Vector<u32, words> rows[Side];
   STRIDON_UNROLL
   for (int row = 0; row < Side; ++row) {
-    const u32* p = src + i64{at[0] + row * static_cast<Index>(args.row_steps[0])} * words;
-#ifdef __CUDACC_RTC__
-    if constexpr (words == 4 && Hint == 1)
-      asm("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4];"
-          : "=r"(rows[row][0]), "=r"(rows[row][1]), "=r"(rows[row][2]), "=r"(rows[row][3])
-          : "l"(p));
-    else if constexpr (words == 4 && Hint == 2)
-      asm("ld.global.nc.L2::256B.v4.u32 {%0,%1,%2,%3}, [%4];"
-          : "=r"(rows[row][0]), "=r"(rows[row][1]), "=r"(rows[row][2]), "=r"(rows[row][3])
-          : "l"(p));
-    else
-#endif
-      rows[row] = load<words>(p);
+    rows[row] = load<words>(src + i64{at[0] + row * static_cast<Index>(args.row_steps[0])} * words);
   }
   transpose<UnitBits, UnitBits>(rows);
   STRIDON_UNROLL

@@ -64,7 +64,11 @@ struct Bins {
     return is_float<T> ? order - min(max(order, gap[0]), gap[1]) : order;
   }
 
+  bool plain() const { return gap[1] == 0 && spare_bits == 0; }
+
+  template <bool Plain>
   u32 of(const RowType& row, const typename RowType::Entry& entry) const {
+    if constexpr (Plain) return static_cast<u32>((row.order_in(entry) - least) >> order_shift);
     const auto coarse = static_cast<u32>((closed(row.order_in(entry)) - least) >> order_shift);
     return (coarse << spare_bits) +
            static_cast<u32>((row.position_in(entry) - least_position) >> position_shift);
@@ -80,38 +84,37 @@ class BlockSort {
   /// `emit(rank, entry)` for each. No thread may still be using this memory for anything else.
   template <class Emit>
   void run(const RowType& row, Entry (&own)[Shape.items], int count, const Emit& emit) {
-    if (count > few) {
-      const FittedBins bins = fit_bins(row, own, count);
-      if (count_bins(row, own, count, bins)) {
-        for_each_own(count, [&](int i, int /*place*/) {
-          entries_[atomic_add(&ends_[bins.of(row, own[i])], 1U)] = own[i];
-        });
-        sync_block();
-        rank_in_bins(row, count, bins, emit);
-        return;
-      }
+    if (count <= few) {
+      rank_few(own, count, emit);
+      return;
     }
-    for_each_own(count,
-                 [&](int i, int place) { entries_[count > few ? skew(place) : place] = own[i]; });
+    const FittedBins bins = fit_bins(row, own, count);
+    if (bins.plain()
+            ? sort_in_bins(
+                  own, count,
+                  [&](const Entry& entry) { return bins.template of<true>(row, entry); }, emit)
+            : sort_in_bins(
+                  own, count,
+                  [&](const Entry& entry) { return bins.template of<false>(row, entry); }, emit)) {
+      return;
+    }
+    for_each_own(count, [&](int i, int place) { entries_[skew(place)] = own[i]; });
     sync_block();
-    if (count > few) merge(count);
+    merge(count);
     STRIDON_NO_UNROLL
-    for (int place = thread_index(); place < count; place += Shape.threads) {
-      const Entry entry = entries_[count > few ? skew(place) : place];
-      int rank = count > few ? place : 0;
-      for (int other = 0; count <= few && other < count; ++other)
-        rank += entries_[other] < entry ? 1 : 0;
-      emit(rank, entry);
-    }
+    for (int place = thread_index(); place < count; place += Shape.threads)
+      emit(place, entries_[skew(place)]);
   }
 
   /// So few entries just count each other.
-  static constexpr int few = 64;
+  static constexpr int few = min(64, Shape.capacity());
 
  private:
   static constexpr int capacity = Shape.capacity();
   // With more neighbours than this for the average entry, merging is faster than counting.
   static constexpr u32 most_neighbours = 40;
+
+  static constexpr int lookahead = 3;
 
   using FittedBins = Bins<RowType, bit_width(capacity - 1)>;
   using Position = typename RowType::Position;
@@ -125,6 +128,27 @@ class BlockSort {
     for (int i = 0; i < Shape.items; ++i) {
       if (i * Shape.threads >= count) break;
       if (const int place = i * Shape.threads + thread_index(); place < count) body(i, place);
+    }
+  }
+
+  template <class Emit>
+  void rank_few(const Entry (&own)[Shape.items], int count, const Emit& emit) {
+    constexpr int team = min(max(Shape.threads / few, 1), 8);
+    STRIDON_UNROLL
+    for (int i = 0; i * Shape.threads < few; ++i) {
+      const int place = i * Shape.threads + thread_index();
+      if (place < few) entries_[place] = place < count ? own[i] : last_entry<Entry>();
+    }
+    sync_block();
+    STRIDON_NO_UNROLL
+    for (int place = thread_index() / team; place < few; place += Shape.threads / team) {
+      const Entry entry = entries_[place];
+      u32 rank = 0;
+      STRIDON_UNROLL
+      for (int other = 0; other < few; other += team)
+        rank += entries_[other + thread_index() % team] < entry ? 1 : 0;
+      rank = lanes_sum<team>(rank);
+      if (place < count && thread_index() % team == 0) emit(static_cast<int>(rank), entry);
     }
   }
 
@@ -155,10 +179,9 @@ class BlockSort {
   }
 
   /// Leaves each bin's first place in `ends_`. Returns whether the entries are spread well enough.
-  bool count_bins(const RowType& row, const Entry (&own)[Shape.items], int count,
-                  const FittedBins& bins) {
-    for_each_own(count,
-                 [&](int i, int /*place*/) { atomic_add(&ends_[bins.of(row, own[i])], 1U); });
+  template <class BinOf>
+  bool count_bins(const Entry (&own)[Shape.items], int count, const BinOf& bin_of) {
+    for_each_own(count, [&](int i, int /*place*/) { atomic_add(&ends_[bin_of(own[i])], 1U); });
     sync_block();
     u32* const own_bins = ends_ + thread_index() * Shape.items;
     Vector<u32, Shape.items> sizes = read<Shape.items>(own_bins);
@@ -179,22 +202,32 @@ class BlockSort {
     return block_sum(comparisons, sums_[1]) <= most_neighbours * count;
   }
 
-  template <class Emit>
-  void rank_in_bins(const RowType& row, int count, const FittedBins& bins, const Emit& emit) const {
+  template <class BinOf, class Emit>
+  bool sort_in_bins(const Entry (&own)[Shape.items], int count, const BinOf& bin_of,
+                    const Emit& emit) {
+    if (!count_bins(own, count, bin_of)) return false;
+    for_each_own(count, [&](int i, int /*place*/) {
+      entries_[atomic_add(&ends_[bin_of(own[i])], 1U)] = own[i];
+    });
+    if (thread_index() < lookahead) entries_[count + thread_index()] = last_entry<Entry>();
+    sync_block();
     STRIDON_NO_UNROLL
     for (int place = thread_index(); place < count; place += Shape.threads) {
       const Entry entry = entries_[place];
-      const u32 bin = bins.of(row, entry);
-      int rank = bin == 0 ? 0 : static_cast<int>(ends_[bin - 1]);
-      // What follows the bin is greater, so reading a pair past its end changes nothing.
-      const int end = static_cast<int>(ends_[bin]);
+      const u32 bin = bin_of(entry);
+      const u32 end = ends_[bin];
+      u32 other = bin == 0 ? 0 : ends_[bin - 1];
+      u32 rank = other;
+      // What follows a bin is greater, so to read past its end changes nothing.
       STRIDON_NO_UNROLL
-      for (int other = rank; other < end; other += 2) {
-        rank += entries_[other] < entry ? 1 : 0;
-        rank += other + 1 < count && entries_[other + 1] < entry ? 1 : 0;
-      }
-      emit(rank, entry);
+      do {
+        STRIDON_UNROLL
+        for (int i = 0; i < lookahead; ++i) rank += entries_[other + i] < entry ? 1 : 0;
+        other += lookahead;
+      } while (other < end);
+      emit(static_cast<int>(rank), entry);
     }
+    return true;
   }
 
   /// The thread's share of the merge of the two sorted runs of `width` that hold its places.

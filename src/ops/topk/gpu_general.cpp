@@ -105,8 +105,9 @@ void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t co
 
   // Few rows finish sooner when they are split over more blocks.
   const bool crowded = rows.args.count >= device.processors / 2;
-  kernel::SortShape finishing = sort_shape(
-      rows, crowded ? count : std::min<std::int64_t>(count, 8192), sizes.finishing_items, device);
+  kernel::SortShape finishing =
+      sort_shape(rows, crowded ? count : std::min<std::int64_t>(count, 8192),
+                 sizes.finishing_items / 2, device);
   if (finishing.capacity() < count) {
     finishing = sort_shape(rows, sizes.segment_capacity, sizes.finishing_items, device);
     const int most_samples = sort_shape(rows, 8192, 8, device).capacity();
@@ -162,12 +163,11 @@ Proposal gpu_general(const TopKProblem& problem, const DeviceInfo& device) {
   }
   const bool fits_on_chip = problem.n <= sort_shape(rows, 8192, 8, device).capacity();
   Proposal proposal;
-  for (const SortSizes sizes : {SortSizes{4096, 16, 32, 16},
-                                {4096, 8, 32, 16},
-                                {2048, 16, 32, 16},
-                                {8192, 16, 32, 16},
-                                {4096, 16, 32, 8},
-                                {8192, 16, 24, 16}}) {
+  for (const SortSizes sizes : {SortSizes{8192, 16, 24, 16},
+                                {4096, 8, 24, 16},
+                                {4096, 16, 24, 16},
+                                {8192, 8, 24, 16},
+                                {8192, 16, 24, 8}}) {
     Recipe& recipe = proposal.recipes.emplace_back();
     if (fits_on_chip || problem.k >= problem.n - problem.n / 16) {
       add_sort(recipe, rows, {}, problem.n, sizes, device);

@@ -145,9 +145,10 @@ Proposal gpu_select(const TopKProblem& problem, const DeviceInfo& device) {
   const bool crowded = rows.args.count > device.processors;
   Proposal proposal;
   for (const auto& [time, pyramid] : ranked) {
+    const bool long_runs =
+        widest_round(pyramid) > 8192 || (pyramid.top == 0 && problem.k <= problem.n / 32);
     for (const int items :
-         crowded ? (widest_round(pyramid) > 8192 ? std::array{32, 16} : std::array{16, 32})
-                 : std::array{4, 8}) {
+         crowded ? (long_runs ? std::array{32, 16} : std::array{16, 32}) : std::array{8, 4}) {
       std::optional<Recipe> recipe = descend(rows, pyramid, items, device);
       if (!recipe ||
           (!proposal.recipes.empty() && proposal.recipes.back().summary == recipe->summary))

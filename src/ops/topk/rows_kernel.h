@@ -93,12 +93,12 @@ class Row {
     } else {
       rows.walk.offsets(row, starts);
     }
-    x_ = static_cast<const T*>(pointers.x) + starts[Rows::x];
-    labels_ = static_cast<const Label*>(pointers.labels) +
-              (Format.label_bytes ? starts[Rows::labels] : 0);
-    values_ = static_cast<T*>(pointers.values) + starts[Rows::values];
-    indices_ =
-        static_cast<Index*>(pointers.indices) + (Format.index_bytes ? starts[Rows::indices] : 0);
+    x_ = pinned(static_cast<const T*>(pointers.x) + starts[Rows::x]);
+    values_ = pinned(static_cast<T*>(pointers.values) + starts[Rows::values]);
+    if constexpr (Format.label_bytes != 0)
+      labels_ = static_cast<const Label*>(pointers.labels) + starts[Rows::labels];
+    if constexpr (Format.index_bytes != 0)
+      indices_ = pinned(static_cast<Index*>(pointers.indices) + starts[Rows::indices]);
     i64 length = rows.n;
     if constexpr (ragged) {
       length = load(static_cast<const Integer<Format.length_bytes>*>(pointers.lengths) +
@@ -200,9 +200,9 @@ class Row {
 
   const Rows& rows_;
   const T* x_;
-  const Label* labels_;
+  const Label* labels_ = nullptr;
   T* values_;
-  Index* indices_;
+  Index* indices_ = nullptr;
   Position length_;
 };
 

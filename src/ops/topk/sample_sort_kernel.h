@@ -28,9 +28,10 @@ struct SampleSortShape {
   i32 from_x;  ///< Else the elements lie in the workspace, with their positions.
 
   constexpr int tree_size() const { return 1 << tree_depth; }
-  constexpr int counting_bytes() const { return tree_size() * (format.entry_bytes + 4); }
+  constexpr int counting_bytes() const { return tree_size() * (format.entry_bytes + 12); }
   constexpr int moving_bytes(int element_bytes) const {
-    return tree_size() * 16 + 400 + block.capacity() * (element_bytes + format.position_bytes + 1);
+    return tree_size() * 16 + 416 +
+           block.capacity() * (2 * max(element_bytes, format.position_bytes) + 1);
   }
 };
 
@@ -53,52 +54,54 @@ struct Segment {
         size(static_cast<Position>(
             (bounds == nullptr ? args.count : load(bounds + 2 * i64{number} + 1)) - begin)) {
     if constexpr (!Shape.from_x) {
-      values = static_cast<T*>(stored_values) + row_start + begin;
-      positions = static_cast<Position*>(stored_positions) + row_start + begin;
+      values = pinned(static_cast<T*>(stored_values) + row_start + begin);
+      positions = pinned(static_cast<Position*>(stored_positions) + row_start + begin);
     }
   }
 
   T value(Position place) const {
-    return Shape.from_x ? row.template fetch<1>(place)[0] : values[place];
+    if constexpr (!Shape.from_x) return values[place];
+    return Shape.format.length_bytes != 0 ? row.template fetch<1>(place)[0]
+                                          : load(row.data() + place * row.step());
   }
   Position position(Position place) const { return Shape.from_x ? place : positions[place]; }
   Entry entry(Position place) const { return row.entry_of(value(place), position(place)); }
 
-  /// A thread's share of up to a block's capacity.
-  struct Share {
-    T values[Shape.block.items];
-    Position positions[Shape.block.items];
-  };
-
-  /// Of `count` elements, at `place_of(number)`.
-  template <class PlaceOf>
-  Share load_share(int count, const PlaceOf& place_of) const {
-    Share share;
-    STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
-      const Position place = place_of(i * Shape.block.threads + thread_index());
-      const bool wanted = i * Shape.block.threads + thread_index() < count;
-      share.values[i] = wanted ? value(place) : T{};
-      share.positions[i] = wanted || Shape.from_x ? position(place) : 0;
-    }
-    return share;
-  }
-
+  /// A thread's share of `count` elements, up to a block's capacity, at `place_of(number)`.
   template <class PlaceOf>
   void load_entries(int count, const PlaceOf& place_of, Entry (&own)[Shape.block.items]) const {
-    const Share share = load_share(count, place_of);
+    constexpr int threads = Shape.block.threads;
+    T loaded[Shape.block.items];
+    Position at[Shape.block.items];
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i)
-      own[i] = row.entry_of(share.values[i], share.positions[i]);
+    for (int i = 0; i < Shape.block.items; ++i) {
+      const Position place = place_of(i * threads + thread_index());
+      const bool wanted = thread_index() < count - i * threads;
+      loaded[i] = wanted ? value(place) : T{};
+      at[i] = wanted || Shape.from_x ? position(place) : 0;
+    }
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.block.items; ++i) {
+      if (i % 4 == 0 && i * threads >= count) break;
+      own[i] = row.entry_of(loaded[i], at[i]);
+    }
   }
 
-  /// Calls `body(first, count)` for each of this block's tiles.
+  /// Calls `body(first, holds)` for each of this block's tiles. The thread's item i lies at `first`
+  /// plus i times the block's size, if `holds(i)`. For a whole tile, that is known when compiling.
   template <class Body>
   void for_each_tile(const SampleSort& args, int slice, const Body& body) const {
     constexpr int capacity = Shape.block.capacity();
     STRIDON_NO_UNROLL
-    for (i64 first = i64{slice} * capacity; first < size; first += args.slices.value * capacity) {
-      body(static_cast<Position>(first), static_cast<int>(min<i64>(size - first, capacity)));
+    for (i64 start = i64{slice} * capacity; start < size; start += args.slices.value * capacity) {
+      const Position first = static_cast<Position>(start) + thread_index();
+      if (size - start >= capacity) {
+        body(first, [](int /*item*/) { return true; });
+      } else {
+        body(first, [left = static_cast<int>(size - first)](int item) {
+          return item * Shape.block.threads < left;
+        });
+      }
     }
   }
 
@@ -110,8 +113,7 @@ struct Segment {
   Position* positions = nullptr;
 };
 
-/// One sample from each of `count` strata of a segment, so that sorted input splits as evenly as
-/// any.
+/// One sample from each of `count` strata of a segment, so that sorted input splits evenly too.
 template <class Position>
 struct Strata {
   Strata(int segment, Position size, int count)
@@ -178,30 +180,59 @@ void sort_count(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
   const Segment<T, Shape> segment(args, number, STRIDON_SEGMENT_POINTERS);
   if (i64{slice} * Shape.block.capacity() >= segment.size) return;
   Entry* const tree = shared<Entry>();
-  u32* const sizes = reinterpret_cast<u32*>(tree + tree_size);
+  auto* const orders = reinterpret_cast<Key<T>*>(tree + tree_size);
+  u32* const sizes = reinterpret_cast<u32*>(orders + tree_size);
   const int own_way = thread_index();
   if (own_way < tree_size) {
     tree[own_way] = load(trees + i64{number} * tree_size + own_way);
+    orders[own_way] = segment.row.order_in(tree[own_way]);
     sizes[own_way] = 0;
   }
 
-  segment.for_each_tile(args, slice, [&](auto first, int count) {
-    Entry own[Shape.block.items];
-    segment.load_entries(count, [&](int place) { return first + place; }, own);
-    sync_block();
-    u32 nodes[Shape.block.items];
+  segment.for_each_tile(args, slice, [&](auto first, const auto& holds) {
+    constexpr int items = Shape.block.items;
+    constexpr int threads = Shape.block.threads;
+    T loaded[items];
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
+    for (int i = 0; i < items; ++i) loaded[i] = holds(i) ? segment.value(first + i * threads) : T{};
+    sync_block();
+    u8* const noted = pinned(ways + segment.row_start + segment.begin + first);
+    // Wide keys seldom equal a splitter's, and positions are read only for those that do.
+    constexpr bool seldom_tied = sizeof(T) >= 4;
+    u32 nodes[items];
+    u32 tied = seldom_tied ? 0 : ~0U;
+    STRIDON_UNROLL
+    for (int i = 0; seldom_tied && i < items; ++i) {
+      const Key<T> order = segment.row.order_of(loaded[i]);
+      bool met = false;
       nodes[i] = 1;
       STRIDON_UNROLL
-      for (int depth = 0; depth < Shape.tree_depth; ++depth)
-        nodes[i] = 2 * nodes[i] + (own[i] < tree[nodes[i]] ? 0 : 1);
+      for (int depth = 0; depth < Shape.tree_depth; ++depth) {
+        const Key<T> splitter = orders[nodes[i]];
+        met = met || order == splitter;
+        nodes[i] = 2 * nodes[i] + (order < splitter ? 0 : 1);
+      }
+      tied |= met ? 1U << i : 0;
     }
-    u8* const own_ways = ways + segment.row_start + segment.begin + first + thread_index();
+    if (tied != 0) {
+      typename Segment<T, Shape>::Position at[items];
+      STRIDON_UNROLL
+      for (int i = 0; i < items; ++i)
+        at[i] = holds(i) && (tied >> i & 1U) != 0 ? segment.position(first + i * threads) : 0;
+      STRIDON_UNROLL
+      for (int i = 0; i < items; ++i) {
+        if ((tied >> i & 1U) == 0) continue;
+        const Entry entry = segment.row.entry_of(loaded[i], at[i]);
+        nodes[i] = 1;
+        STRIDON_UNROLL
+        for (int depth = 0; depth < Shape.tree_depth; ++depth)
+          nodes[i] = 2 * nodes[i] + (entry < tree[nodes[i]] ? 0 : 1);
+      }
+    }
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
-      if (i * Shape.block.threads + thread_index() >= count) break;
-      own_ways[i * Shape.block.threads] = static_cast<u8>(nodes[i] - tree_size);
+    for (int i = 0; i < items; ++i) {
+      if (!holds(i)) break;
+      noted[i * threads] = static_cast<u8>(nodes[i] - tree_size);
       atomic_add(&sizes[nodes[i] - tree_size], 1U);
     }
   });
@@ -220,8 +251,10 @@ struct MoveMemory {
   Position shifts[Shape.tree_size()];  ///< From a place in the tile to a place in the target.
   u32 sizes[Shape.tree_size()];
   u32 starts[Shape.tree_size()];
-  alignas(8) Position positions[Shape.block.capacity()];
-  T values[Shape.block.capacity()];
+  struct alignas(2 * max(sizeof(T), sizeof(Position))) {
+    Position position;
+    T value;
+  } elements[Shape.block.capacity()];
   u8 ways[Shape.block.capacity()];
 };
 
@@ -251,19 +284,25 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS, const u8* way
           Vector<i64, 2>{way_begin, way_begin + static_cast<i64>(way_size)});
   }
 
-  segment.for_each_tile(args, slice, [&](auto first, int count) {
-    // Each element's rank in its way rides above the way's number.
-    u32 own_ways[Shape.block.items];
-    const u8* const noted = ways + segment.row_start + segment.begin + first + thread_index();
+  T* const to_values = pinned(target_values + segment.row_start);
+  auto* const to_positions = pinned(target_positions + segment.row_start);
+  segment.for_each_tile(args, slice, [&](auto first, const auto& holds) {
+    constexpr int items = Shape.block.items;
+    const u8* const noted = pinned(ways + segment.row_start + segment.begin + first);
+    // Each element's rank in its way, and then its place in the tile, rides above the way's number.
+    u32 routes[items];
+    T own_values[items];
+    decltype(first) own_positions[items];
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
-      own_ways[i] = i * threads + thread_index() < count ? load(noted + i * threads) : 0;
+    for (int i = 0; i < items; ++i) routes[i] = holds(i) ? load(noted + i * threads) : 0;
+    STRIDON_UNROLL
+    for (int i = 0; i < items; ++i) {
+      own_values[i] = holds(i) ? segment.value(first + i * threads) : T{};
+      own_positions[i] = holds(i) ? segment.position(first + i * threads) : 0;
     }
-    const auto share = segment.load_share(count, [&](int place) { return first + place; });
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
-      if (i * threads + thread_index() >= count) break;
-      own_ways[i] |= atomic_add(&memory.sizes[own_ways[i]], 1U) << 8;
+    for (int i = 0; i < items; ++i) {
+      if (holds(i)) routes[i] |= atomic_add(&memory.sizes[routes[i]], 1U) << 8;
     }
     sync_block();
     const u32 size = way < args.ways ? memory.sizes[way] : 0;
@@ -271,27 +310,28 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS, const u8* way
     const u32 start = block_sum_below(size, memory.sums);
     if (way < args.ways) {
       memory.sizes[way] = 0;
-      memory.starts[way] = start;
+      memory.starts[way] = start << 8;
     }
     sync_block();
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
-      if (i * threads + thread_index() >= count) break;
-      const u32 place = memory.starts[own_ways[i] & 0xff] + (own_ways[i] >> 8);
-      memory.values[place] = share.values[i];
-      memory.positions[place] = share.positions[i];
-      memory.ways[place] = static_cast<u8>(own_ways[i]);
+    for (u32& route : routes) route += memory.starts[route & 0xff];
+    STRIDON_UNROLL
+    for (int i = 0; i < items; ++i) {
+      if (!holds(i)) break;
+      memory.elements[routes[i] >> 8] = {own_positions[i], own_values[i]};
+      memory.ways[routes[i] >> 8] = static_cast<u8>(routes[i]);
     }
     if (way < args.ways)
       memory.shifts[way] = static_cast<typename Memory::Position>(way_begin + claimed - start);
     sync_block();
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.block.items; ++i) {
+    for (int i = 0; i < items; ++i) {
+      if (!holds(i)) break;
       const int place = i * threads + thread_index();
-      if (place >= count) break;
       const auto target = memory.shifts[memory.ways[place]] + place;
-      (target_values + segment.row_start)[target] = memory.values[place];
-      (target_positions + segment.row_start)[target] = memory.positions[place];
+      const auto element = memory.elements[place];
+      to_values[target] = element.value;
+      to_positions[target] = element.position;
     }
   });
 }
