@@ -18,6 +18,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 include(cmake/dependencies.cmake)
+include(cmake/precompile.cmake)
 
 add_compile_options(-Wall -Wextra)
 if(STRIDON_SANITIZE)
@@ -38,6 +39,7 @@ add_custom_command(
 
 # The Python extension and the tests link this. The shared library is made of the same objects.
 add_library(stridon_static STATIC ${sources} ${embedded_kernels})
+stridon_precompile_headers(stridon_static)
 target_include_directories(stridon_static PUBLIC include src)
 target_link_libraries(stridon_static PUBLIC fmt::fmt hwy::hwy PRIVATE pthreadpool xxhash_header
                                             Threads::Threads ${CMAKE_DL_LIBS})

@@ -53,6 +53,10 @@ target_link_libraries(stridon_unit PRIVATE stridon_driver rapidcheck GTest::gtes
 add_executable(stridon_cubin conformance/nvrtc/cubin_tool.cpp)
 target_link_libraries(stridon_cubin PRIVATE stridon_emulator)
 
+stridon_precompile_headers(stridon_driver)
+stridon_precompile_headers(stridon_conformance <gtest/gtest.h>)
+stridon_precompile_headers(stridon_unit <gmock/gmock.h>)
+
 set(shards 12)
 foreach(number RANGE 1 ${shards})
   math(EXPR index "${number} - 1")
@@ -65,6 +69,9 @@ add_test(NAME unit COMMAND stridon_unit --gtest_brief=1)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=1000")
 
 if(TARGET stridon)
+  # This target gives linters and editors the example's flags. The test below builds it.
+  add_executable(strongest_edges EXCLUDE_FROM_ALL ../examples/cpp/strongest_edges.cpp)
+  target_link_libraries(strongest_edges PRIVATE stridon::stridon)
   add_test(NAME package
            COMMAND ${CMAKE_COMMAND} -Dbuild=${PROJECT_BINARY_DIR}
                    -Dexample=${PROJECT_SOURCE_DIR}/examples/cpp -Dgenerator=${CMAKE_GENERATOR}

@@ -10,15 +10,8 @@
 
 template <>
 struct fmt::formatter<stridon::Dims> : fmt::formatter<fmt::string_view> {
-  auto format(const stridon::Dims& dims, fmt::format_context& context) const {
-    fmt::format_context::iterator out = context.out();
-    *out++ = '[';
-    for (int axis = 0; axis < dims.size(); ++axis) {
-      out = fmt::format_to(out, "{}{}", axis == 0 ? "" : ",", dims[axis]);
-    }
-    *out++ = ']';
-    return out;
-  }
+  fmt::format_context::iterator format(const stridon::Dims& dims,
+                                       fmt::format_context& context) const;
 };
 
 template <>

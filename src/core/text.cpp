@@ -1,5 +1,7 @@
 #include "core/text.h"
 
+#include <fmt/ranges.h>
+
 namespace stridon {
 namespace {
 
@@ -21,6 +23,11 @@ Dims parse_dims(std::string_view text) {
   return dims;
 }
 
-std::string dims_text(const Dims& dims) { return std::string(trim(fmt::format("{}", dims), "[]")); }
+std::string dims_text(const Dims& dims) { return fmt::format("{}", fmt::join(dims, ",")); }
 
 }  // namespace stridon
+
+fmt::format_context::iterator fmt::formatter<stridon::Dims>::format(
+    const stridon::Dims& dims, fmt::format_context& context) const {
+  return fmt::formatter<fmt::string_view>::format("[" + stridon::dims_text(dims) + "]", context);
+}
