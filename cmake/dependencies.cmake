@@ -5,7 +5,9 @@ find_package(Threads REQUIRED)
 
 block()
   set(BUILD_SHARED_LIBS OFF)
+  # The variables set below then override the options and the cache entries of each project.
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
   set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
   set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 
@@ -37,6 +39,11 @@ block()
   else()
     set(PTHREADPOOL_BUILD_TESTS OFF)
     set(PTHREADPOOL_BUILD_BENCHMARKS OFF)
+    # Left to itself, pthreadpool takes the head of FXdiv's branch. It adds the folder to the build.
+    FetchContent_Declare(fxdiv GIT_REPOSITORY https://github.com/Maratyszcza/FXdiv.git
+                         GIT_TAG 63058eff77e11aa15bf531df5dd34395ec3017c8 SOURCE_SUBDIR none)
+    FetchContent_MakeAvailable(fxdiv)
+    set(FXDIV_SOURCE_DIR ${fxdiv_SOURCE_DIR})
     FetchContent_Declare(pthreadpool GIT_REPOSITORY https://github.com/Maratyszcza/pthreadpool.git
                          GIT_TAG 4fe0e1e183925bf8cfa6aae24237e724a96479b8)
     FetchContent_MakeAvailable(pthreadpool)
