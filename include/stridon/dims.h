@@ -36,9 +36,7 @@ class Dims {
   const std::int64_t* begin() const { return values_.data(); }
   const std::int64_t* end() const { return values_.data() + size_; }
 
-  bool operator==(const Dims& other) const {
-    return std::equal(begin(), end(), other.begin(), other.end());
-  }
+  bool operator==(const Dims& other) const { return std::ranges::equal(*this, other); }
 
  private:
   std::array<std::int64_t, max_rank> values_{};

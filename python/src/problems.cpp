@@ -37,7 +37,7 @@ struct ArgumentWriter {
 
   void operator()(const Relayout& /*op*/) {}
 
-  void operator()(const TopK& op) {
+  void operator()(const TopK& op) const {
     constexpr std::array modes{"sorted", "unsorted", "kth"};
     arguments["k"] = op.k;
     arguments["axis"] = op.axis;
@@ -45,7 +45,7 @@ struct ArgumentWriter {
     arguments["mode"] = modes.at(static_cast<std::size_t>(op.mode));
   }
 
-  void operator()(const Sort& op) {
+  void operator()(const Sort& op) const {
     arguments["axis"] = op.axis;
     arguments["largest"] = op.descending;
     arguments["mode"] = "argsort";

@@ -62,17 +62,17 @@ int even_tile(std::int64_t extent, int most) {
 
 bool tiles_fit_32_bits(Layouts layouts, const WindowAxes& axes) {
   constexpr std::int64_t overshoot = 256;
-  return fits_32_bits(axes) && std::ranges::all_of(layouts, [&](const Layout* layout) {
-           auto reach = static_cast<double>(layout->elements() + 1024);
-           for (int axis = 0; axis < layout->rank(); ++axis) {
-             std::int64_t steps = layout->shape[axis] - 1;
-             if (axis >= 3) steps += axes[axis - 2].before + axes[axis - 2].after;
-             if (axis >= 3 && steps > 0) steps += overshoot;
-             reach +=
-                 static_cast<double>(steps) * std::abs(static_cast<double>(layout->strides[axis]));
-           }
-           return reach < 0x1p31;
-         });
+  if (!fits_32_bits(axes)) return false;
+  return std::ranges::all_of(layouts, [&](const Layout* layout) {
+    auto reach = static_cast<double>(layout->elements() + 1024);
+    for (int axis = 0; axis < layout->rank(); ++axis) {
+      std::int64_t steps = layout->shape[axis] - 1;
+      if (axis >= 3) steps += axes[axis - 2].before + axes[axis - 2].after;
+      if (axis >= 3 && steps > 0) steps += overshoot;
+      reach += static_cast<double>(steps) * std::abs(static_cast<double>(layout->strides[axis]));
+    }
+    return reach < 0x1p31;
+  });
 }
 
 }  // namespace stridon

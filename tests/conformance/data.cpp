@@ -34,7 +34,7 @@ struct Pattern {
 std::uint64_t special_bits(DType dtype, bool extremes, Random& dice) {
   const std::uint64_t sign = std::uint64_t{1} << (bits(dtype) - 1);
   if (!is_float(dtype)) return dice.pick<std::uint64_t>({0, ~0UL, sign, sign - 1, sign + 1});
-  Values one(dtype, {}, {INFINITY});
+  const Values one(dtype, {}, {INFINITY});
   const std::uint64_t infinity = one.bits(0);
   const std::uint64_t any_nan = (infinity | 1 | dice.bits()) & (sign - 1);
   const std::uint64_t magnitude =

@@ -86,7 +86,7 @@ TEST(KnownAnswer, TopKOfNoneIsEmpty) {
 TEST(KnownAnswer, TopKFillsAShortRowWithTheWorstValue) {
   expect_answers("topk x=float32[2,3] lengths=int32[2] labels=int32[2,3] k=2",
                  {{1, 9, 9, 3, 4, 5}, {1, 7}, {10, 11, 12, 13, 14, 15}},
-                 {{1, -INFINITY, 5, 4}, {10, -1, 15, 14}});
+                 {{1, -HUGE_VAL, 5, 4}, {10, -1, 15, 14}});
 }
 
 TEST(KnownAnswer, SortIsStable) {

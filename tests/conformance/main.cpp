@@ -15,10 +15,14 @@ namespace {
 
 void add_test(const std::string& suite, const std::string& name, const std::string& detail,
               const std::function<void()>& body) {
-  struct Test : testing::Test {
-    explicit Test(std::function<void()> test_body) : body(std::move(test_body)) {}
-    void TestBody() override { body(); }
-    std::function<void()> body;
+  class Test : public testing::Test {
+   public:
+    explicit Test(std::function<void()> test_body) : body_(std::move(test_body)) {}
+
+   private:
+    void TestBody() override { body_(); }
+
+    std::function<void()> body_;
   };
   testing::RegisterTest(suite.c_str(), name.c_str(), nullptr,
                         detail.empty() ? nullptr : detail.c_str(), __FILE__, __LINE__,

@@ -10,10 +10,7 @@ namespace stridon::test {
 /// The standard's distributions differ between libraries, and a seed must mean one thing.
 class Random {
  public:
-  Random(std::initializer_list<std::uint64_t> seeds) {
-    std::seed_seq sequence(seeds);
-    engine_.seed(sequence);
-  }
+  Random(std::initializer_list<std::uint64_t> seeds) : Random(std::seed_seq(seeds)) {}
 
   std::uint64_t bits() { return engine_(); }
 
@@ -33,6 +30,8 @@ class Random {
   }
 
  private:
+  explicit Random(std::seed_seq&& sequence) : engine_(sequence) {}
+
   std::mt19937_64 engine_;
 };
 

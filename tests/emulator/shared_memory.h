@@ -30,7 +30,7 @@ class SharedMemory {
     allow_access(memory_.data(), memory_.size());
     forget_contents();
     const auto intact = [&](std::uint8_t byte) { return byte == poison_; };
-    const auto damage = std::find_if_not(memory_.begin(), memory_.end(), intact);
+    const auto damage = std::ranges::find_if_not(memory_, intact);
     if (damage == memory_.end()) return;
     fail<Error>("byte {} of shared memory was written, but the launch has {} bytes",
                 &*damage - data(), bytes_);

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "kernel/activation.h"
 #include "kernel/indexing.h"
@@ -115,7 +116,7 @@ TEST(Activation, FollowsItsDefinitionAndPassesNaNOn) {
         {sigmoid, logistic},
         {silu, x * logistic},
         {hardswish, x <= -3 ? 0 : (x >= 3 ? x : x * (x + 3) / 6)},
-        {gelu, x * std::erfc(-x / std::sqrt(2)) / 2}};
+        {gelu, x * std::erfc(-x / std::numbers::sqrt2) / 2}};
     for (const auto& [activation, right] : definitions) {
       EXPECT_NEAR(activate(activation, value, 0.25F), right, 0x1p-22 * (1 + std::abs(x)))
           << static_cast<int>(activation) << " of " << x;

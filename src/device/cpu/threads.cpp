@@ -10,6 +10,7 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "core/text.h"
 #include "stridon/device.h"
@@ -85,7 +86,7 @@ void parallel_for(std::int64_t count, double item_cost,
     body(0, count);
     return;
   }
-  if (pool == nullptr || static_cast<int>(pthreadpool_get_threads_count(pool)) != threads) {
+  if (pool == nullptr || std::cmp_not_equal(pthreadpool_get_threads_count(pool), threads)) {
     pthreadpool_destroy(pool);
     pool = pthreadpool_create(threads);
   }

@@ -6,7 +6,7 @@ namespace stridon::cuda {
 
 const Driver& Driver::get() {
   static const Driver& driver = *[] {
-    Driver loaded;
+    const Driver loaded;
     loaded.check(loaded.init(0), "the NVIDIA driver did not start");
     // Never destroyed: static objects elsewhere may free memory as the process ends.
     return new Driver(loaded);

@@ -116,6 +116,7 @@ HWY_INLINE bool try_fold(const Fold& job, const Taps* windows, i64 word) {
       const u32 code = row.code + static_cast<u32>(tap) * job.code_step;
       STRIDON_IN_REGISTERS
       for (int i = 0; i < Count; ++i) {
+        // NOLINTNEXTLINE(misc-const-correctness): one rule changes it.
         Part item = load_item<Coded, T>(job, start(i) + offset, code);
         if constexpr (Rule == routed_sum) {
           const auto won = hn::Eq(hn::LoadU(words, job.item_codes + start(i) + offset),

@@ -56,6 +56,7 @@ struct Pattern {
       const bool src_first =
           !wanted[dst_side] || (wanted[src_side] && extent(src_side) < extent(dst_side));
       const Side side = src_first ? src_side : dst_side;
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): that side wants an axis.
       if (!take(*wanted[side], cache_line / std::gcd(runs[side], block_bytes))) return false;
     }
   }
@@ -106,7 +107,7 @@ ShuffleProgram make_program(const Pattern& pattern) {
   const std::vector<int64_t> targets = list_offsets(within, dst_side);
   std::vector<int64_t> readable = sources;
   std::ranges::sort(readable);
-  readable.erase(std::unique(readable.begin(), readable.end()), readable.end());
+  readable.erase(std::ranges::unique(readable).begin(), readable.end());
 
   ShuffleProgram program;
   const int64_t run = pattern.runs[dst_side];

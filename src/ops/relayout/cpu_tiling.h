@@ -87,7 +87,7 @@ void for_each_tile(const Tiling& tiling, std::int64_t first, std::int64_t last, 
     }
     waiting = next;
   });
-  body(*waiting);
+  if (waiting) body(*waiting);
 }
 
 /// Adds a step that shares out `items` among the threads, as `copy(src, dst, first, last)`.

@@ -166,6 +166,7 @@ class RowRunner {
       copy_entries(batch, size, list + place);
     });
     if (sorted) return sort_list(worker, list, count, k, write);
+    // NOLINTNEXTLINE(misc-const-correctness): keep() updates it.
     Cutoff<K> cutoff = find_cutoff(worker, worker.row_of(list.keys, count), k);
     write(list, worker.loops.keep(list.keys, list.positions, 0, count, cutoff, list), 0);
   }
