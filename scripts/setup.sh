@@ -1,0 +1,53 @@
+# The set-up that the scripts share. Each step is quick when there is nothing left to do.
+
+caller_directory=$PWD
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+python=$PWD/.venv/bin/python
+
+library_packages=(build-essential cmake ninja-build python3-dev python3-venv ca-certificates
+                  libfmt-dev libhwy-dev libpthreadpool-dev libxxhash-dev)
+test_packages=(libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev)
+lint_packages=(clang-format-22 clang-tidy-22)
+
+install_debian_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get, so you must provide the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  echo "Installing ${missing[*]}" >&2
+  # An unrelated source may be down. If one that matters is, the installation fails.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+pip_install() { "$python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2; }
+
+# Fills .venv with what pyproject.toml needs to build and run, and with the extras named.
+install_python_packages() {
+  [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
+  echo "Updating .venv (the first time, PyTorch is a 3 GB download)" >&2
+  "$python" - "$@" >.venv/requirements.txt <<'EOF'
+import sys, tomllib
+with open("pyproject.toml", "rb") as file:
+    toml = tomllib.load(file)
+needs = toml["build-system"]["requires"] + toml["project"]["dependencies"]
+for extra in sys.argv[1:]:
+    needs += toml["project"]["optional-dependencies"][extra]
+print(*(need for need in needs if not need.startswith("stridon")), sep="\n")
+EOF
+  pip_install --requirement .venv/requirements.txt
+}
+
+# The build directory is kept, so that only edited files are compiled again.
+install_stridon() {
+  echo "Building Stridon (the first time takes a few minutes)" >&2
+  CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
+    pip_install --no-build-isolation --no-deps --config-settings build-dir=build/wheel .
+}
