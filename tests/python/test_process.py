@@ -2,6 +2,7 @@
 
 import ast
 import importlib.metadata
+import re
 import subprocess
 import sys
 import threading
@@ -112,6 +113,16 @@ def test_a_missing_device_is_a_stridon_error():
     assert (sd.devices()[0].device, sd.devices()[0].usable) == ("cpu", True)
     with pytest.raises(sd.Error, match="cuda:99 cannot be used"):
         sd.explain("sort x=float32[4]", "cuda:99")
+
+
+def test_the_extension_searches_the_folder_of_pytorchs_nvrtc():
+    package = Path(sd.__file__).resolve().parent
+    folders = {library.parent for library in package.parent.glob("nvidia/**/libnvrtc.so.*")}
+    if not folders:
+        pytest.skip("no NVRTC wheel is installed beside the package")
+    [extension] = package.glob("_core*.so")
+    run_path = re.findall(rb"\$ORIGIN/([^:\0]+)", extension.read_bytes())
+    assert folders <= {(package / entry.decode()).resolve() for entry in run_path}
 
 
 def test_the_version_is_the_distributions():
