@@ -44,6 +44,9 @@ struct Divisor {
 
 inline constexpr int max_axes = 8;
 
+/// The least that global memory moves at once.
+inline constexpr int sector_bytes = 32;
+
 /// Axes that `Operands` tensors step along together, innermost first.
 template <int Operands>
 struct Walk {

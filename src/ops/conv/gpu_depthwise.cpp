@@ -61,7 +61,10 @@ Proposal gpu_depthwise(const ConvProblem& problem, const DeviceInfo& device) {
     const int most = problem.group_outputs() == 1
                          ? shared_vector_width({&problem.x, &y, &problem.residual}, 1)
                          : 1;
-    if (problem.axes[2].stride == 1) offer(std::min(most, 4), 4, width > 13 ? 8 : 4);
+    // A filter too large to hold whole is taken by rows, and only a wide tile then shares its
+    // loads.
+    const bool by_rows = problem.axes[1].window * width * std::min(most, 4) > weight_registers;
+    if (problem.axes[2].stride == 1) offer(std::min(most, 4), 4, by_rows ? 8 : 4);
     offer(std::min(most, 4), 2, 4);
     offer(std::min(most, 4), 2, 7);
   } else {

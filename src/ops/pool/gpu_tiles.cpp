@@ -30,13 +30,16 @@ std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, 
     if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
   };
   const bool dense = axes[1].window >= 2 * axes[1].stride || axes[2].window >= 2 * axes[2].stride;
+  const bool overlapping = axes[1].window > axes[1].stride || axes[2].window > axes[2].stride;
   if (is_channels_last(written)) {
     if (dense) offer(4, 4, channels >= 4 ? 2 : 4);
+    if (overlapping && !backward) offer(4, 2, 2);
     offer(8, channels >= 4 ? 1 : 4, channels >= 2 ? 1 : 2);
     offer(4, 2, 2);
     offer(8, 2, 2);
   } else {
     if (dense && backward && width <= 2) offer(1, 6, 4 - width % 2);
+    if (dense && width == 1) offer(1, 8, width);
     if (dense || width < 4) offer(1, 4, width);
     offer(1, 2, width);
     offer(1, 8, width);

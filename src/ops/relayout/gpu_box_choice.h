@@ -6,11 +6,21 @@
 
 namespace stridon {
 
-/// A box's extent on each axis of a copy.
-using Box = std::vector<std::int64_t>;
+/// How the destination's innermost axes in a box make contiguous rows.
+struct BoxRows {
+  std::size_t axes = 0;
+  std::int64_t grain = 1;  ///< Units for each step along the last of them.
+  std::int64_t length = 1;
+};
 
-/// The box of at most `units` that best trades long runs in both tensors against the work that is
-/// done twice where the last boxes on an axis overlap.
+struct Box {
+  std::vector<std::int64_t> extents;
+  BoxRows rows;
+  /// How many steps along the rows' last axis belong to the next box.
+  std::int64_t margin = 0;
+};
+
+/// The box of at most `units` that costs least in short rows, parts of sectors and repeated work.
 Box choose_box(const UnitCopy& copy, std::int64_t units);
 
 }  // namespace stridon

@@ -1,10 +1,12 @@
-// A block moves one box of the index space through shared memory. It reads the box as runs that are
-// contiguous in the source, and writes it as runs that are contiguous in the destination. A thread
-// keeps to one place in a run, and steps from run to run.
+// A block moves one box of the index space through shared memory. It reads the box as runs along
+// the source, and writes it as runs along the destination. A thread keeps to one place in a run,
+// and steps from run to run.
 //
 // Small units still move as aligned words, wherever a run starts. The staged copy of a source run
-// has the run's own alignment, and a destination word is gathered from the staged units. Only the
-// ends of runs move unit by unit.
+// has the run's own alignment, and a destination word is gathered from the staged units.
+//
+// A write to part of a 32-byte sector costs as much as two whole ones. So a destination run starts
+// and stops at the next sector's edge, and the box holds a margin of the next box's units for that.
 
 #pragma once
 
@@ -12,81 +14,94 @@
 
 namespace stridon::kernel {
 
-inline constexpr int max_run_words = 255;
+inline constexpr int max_run_groups = 63;
 inline constexpr int run_batch = 4;
 
-/// One tensor's view of a box.
+/// One tensor's view of a box: rows, which are cut into runs.
 struct BoxRuns {
-  /// For each run: its offset in the tensor, its offset in the stage, and how many units of the
-  /// unbroken row come before it.
-  Walk<3> walk;
+  /// For each run: its offset in the tensor, its offset in the stage, and how many units of its row
+  /// come before it.
+  Walk<3> runs;
+  Walk<2> along;    ///< For each unit of a run: its offsets in the tensor and in the stage.
   Divisor words;    ///< The most whole words in a run.
   Divisor abreast;  ///< How many runs the block takes at a time.
-  i64 origin;       ///< The first run's offset from the box's first element.
-  i64 step;         ///< Between the units of a run.
   i32 count;
-  i32 length;      ///< In units.
-  i32 row_length;  ///< The last run of a row may be short.
-  i32 rounds;      ///< In each, a thread takes a word from each of `run_batch` runs.
-  i32 has_ends;    ///< Whether any run starts or stops inside a word.
+  i32 length;  ///< In units, as is the next.
+  i32 row_length;
+  i32 rounds;    ///< In each, a thread takes a word from each of `run_batch` runs.
+  i32 has_ends;  ///< Whether rows may end inside a group, though the box's first one does not.
 
   constexpr int listed() const { return rounds * run_batch * static_cast<int>(abreast.value); }
 };
 
 struct BoxCopy {
-  /// For each axis, innermost first. The last box on an axis moves back to end with the tensor.
+  /// The axes that hold more than one box. The last box on each moves back to end with the tensor.
   struct Axis {
     Divisor boxes;
-    i64 box_extent;
+    i64 step;
     i64 last_start;
     i64 strides[2];
   } axes[max_axes];
   i32 rank;
+  /// If the destination's rows end on the first of those: their units for each step along it.
+  i32 cut_units;
+  i32 cut_stride;  ///< In the stage.
+  i32 has_margin;
   i32 staged_origin;  ///< Where the box's first element lies in the stage.
   i32 staged_bytes;
+  i64 src_origin;  ///< From the box's first element to its lowest.
   BoxRuns src;
   BoxRuns dst;
-  Walk<1> gather;  ///< Offsets in the stage along a destination run.
 };
 
+/// A word is what a thread moves at once. A group is the least that a run moves by words: one word
+/// of the source, or one sector of the destination. Both are one unit if the rows have gaps.
 struct BoxShape {
   i32 unit_bytes;
-  i32 load_units;  ///< In a word, or 1 if the run is not contiguous.
+  i32 load_units;
   i32 store_units;
+  i32 sector_units;
 };
 
 /// Its offsets are in bytes.
 template <class Offset>
 struct alignas(2 * sizeof(Offset)) Run {
-  Offset first_word;
-  /// From the lowest bits: 16 of its place in the stage, 4 each of the units before its first word
-  /// and after its last, and 8 of words. The place is the first word's for a source run.
+  Offset first_group;
+  /// From the lowest bits: 15 of its place in the stage, 1 that says whether it moves its head, 5
+  /// each of the units before its first group and after its last, and 6 of groups.
   u32 rest;
 
-  u32 staged() const { return rest & 0xffffU; }
-  u32 head() const { return (rest >> 16) & 0xfU; }
-  u32 tail() const { return (rest >> 20) & 0xfU; }
-  u32 words() const { return rest >> 24; }
-  bool has_word(u32 word) const { return rest >= (word + 1) << 24; }
+  u32 staged() const { return rest & 0x7fffU; }
+  bool moves_head() const { return (rest & 0x8000U) != 0; }
+  u32 head() const { return (rest >> 16) & 0x1fU; }
+  u32 tail() const { return (rest >> 21) & 0x1fU; }
+  u32 groups() const { return rest >> 26; }
+  bool has_group(u32 group) const { return rest >= (group + 1) << 26; }
 };
 
 /// Where the parts of shared memory begin, in bytes. The stage comes first.
 struct BoxMemory {
   i32 runs;
   i32 gather;
-  /// Each alignment of a destination run has its own copy of the table, after a word of zeros.
   i32 gather_pitch;
   i32 end;
 
   constexpr BoxMemory(const BoxCopy& args, BoxShape shape, int offset_bytes)
       : runs(args.staged_bytes),
         gather(runs + (args.src.listed() + args.dst.listed()) * 2 * offset_bytes),
-        gather_pitch(args.dst.length / shape.store_units * 8 + 16),
-        end(gather + (shape.store_units > 1 ? shape.store_units * gather_pitch : 0)) {}
+        gather_pitch(((args.dst.length + shape.sector_units) / shape.store_units + 2) * 8),
+        end(gather + shape.store_units * gather_pitch) {}
 };
 
-/// One side of a block's copy. `Width` units of type `Unit` make a word.
-template <class Unit, int Width, class Offset>
+/// The part of each row that a block moves, in units.
+struct RowShare {
+  u32 staged_start = 0;
+  u32 own = 0;
+  u32 staged = 0;  ///< With the margin.
+  bool moves_head = true;
+};
+
+template <class Unit, int Width, int Group, class Offset>
 struct RunList {
   static constexpr u32 unit_bytes = sizeof(Unit);
   using Batch = Vector<Run<Offset>, run_batch>;
@@ -94,9 +109,10 @@ struct RunList {
   const BoxRuns& side;
   Run<Offset>* runs;
 
-  /// Lists the runs so that each thread's batch lies together. Slots past the last have no words.
+  /// Lists the runs so that each thread's batch lies together. Slots past the last are empty. A
+  /// source run's place in the stage is its first group's.
   template <bool Source>
-  void list(u32 first_slot, const u8* corner, u32 staged_origin) const {
+  void list(u32 first_slot, const u8* corner, const RowShare& share) const {
     const auto phase = static_cast<u32>(reinterpret_cast<u64>(corner) / unit_bytes);
     STRIDON_NO_UNROLL
     for (u32 slot = first_slot; slot < static_cast<u32>(side.listed()); slot += block_size()) {
@@ -105,148 +121,156 @@ struct RunList {
       number =
           (number * run_batch + slot % run_batch) * static_cast<u32>(side.abreast.value) + place;
       Offset at[3];
-      side.walk.offsets(number, at);
-      const u32 length = min<u32>(side.length, side.row_length - static_cast<u32>(at[2]));
-      const u32 head = min(-(static_cast<u32>(at[0]) + phase) % Width, length);
+      side.runs.offsets(number, at);
+      const auto before = static_cast<u32>(at[2]);
+      const u32 lead = (static_cast<u32>(at[0]) + phase) % Group;
+      const u32 own = min<u32>(side.length, share.own - before);
+      const u32 end = min(round_up<u32>(lead + own, Group) - lead, share.staged - before);
+      const u32 head = min(-lead % Group, end);
       const u32 staged =
-          (static_cast<u32>(at[1]) + staged_origin + (Source ? head : 0)) * unit_bytes;
-      const u32 rest =
-          staged | (head << 16) | ((length - head) % Width << 20) | ((length - head) / Width << 24);
-      runs[slot] = {(at[0] + head) * unit_bytes, number < static_cast<u32>(side.count) ? rest : 0};
+          (static_cast<u32>(at[1]) + share.staged_start + (Source ? head : 0)) * unit_bytes;
+      const u32 rest = staged | (before == 0 && share.moves_head ? 0x8000U : 0) | (head << 16) |
+                       ((end - head) % Group << 21) | ((end - head) / Group << 26);
+      const bool real = number < static_cast<u32>(side.count) && before < share.own;
+      runs[slot] = {(at[0] + head) * unit_bytes, real ? rest : 0};
     }
   }
 
-  /// Calls `prepare(word, offset)` with this thread's place in a run, and then what it returns with
-  /// each batch of runs.
+  /// Calls `prepare(word, group)` with this thread's place in a run, and then what that returns
+  /// with each batch of runs.
   template <class Prepare>
   void for_each_batch(const Prepare& prepare) const {
     u32 place = thread_index();
     const u32 word = side.words.peel(place);
     const auto abreast = static_cast<u32>(side.abreast.value);
     if (place >= abreast) return;
-    const auto body = prepare(word, Width > 1 ? word * Width * unit_bytes
-                                              : word * static_cast<Offset>(side.step) * unit_bytes);
+    const auto body = prepare(word, word / (Group / Width));
     const Batch* batch = reinterpret_cast<const Batch*>(runs) + place;
     STRIDON_NO_UNROLL
     for (int round = 0; round < side.rounds; ++round, batch += abreast)
       body(read<run_batch>(batch->items));
   }
 
-  /// Calls `body(run, unit)` for each unit that lies in no whole word of its run.
+  /// Calls `body(run, unit)` for each unit that a run moves outside its groups. It counts from the
+  /// first group.
   template <class Body>
-  void for_each_end_unit(const Body& body) const {
-    if constexpr (Width > 1) {
-      constexpr u32 slots = 2 * (Width - 1);
+  void for_each_end_unit(bool heads, bool tails, const Body& body) const {
+    if constexpr (Group > 1) {
+      const u32 both = heads && tails ? 1 : 0;
+      const u32 items = heads || tails ? side.listed() * Group << both : 0;
       STRIDON_NO_UNROLL
-      for (u32 item = thread_index(); side.has_ends && item < side.listed() * slots;
-           item += block_size()) {
-        const Run<Offset> run = runs[item / slots];
-        const u32 slot = item % slots;
-        if (slot < run.head() + run.tail())
-          body(run, slot < run.head() ? slot : slot + run.words() * Width);
+      for (u32 item = thread_index(); item < items; item += block_size()) {
+        const Run<Offset> run = runs[item / Group >> both];
+        const u32 slot = item % Group;
+        const bool at_tail = !heads || (item / Group & both) != 0;
+        if (slot >= (at_tail ? run.tail() : (run.moves_head() ? run.head() : 0))) continue;
+        body(run, static_cast<int>(at_tail ? slot + run.groups() * Group : slot - run.head()));
       }
     }
   }
 };
 
 template <class Unit, int Width, class Offset>
-void stage_runs(const RunList<Unit, Width, Offset>& list, const u8* src) {
+void stage_words(const RunList<Unit, Width, Width, Offset>& list, const u8* src) {
   using Word = Raw<sizeof(Unit) * Width>;
-  list.for_each_batch([&](u32 word, Offset offset) {
-    return [word, from = pinned(src + offset),
-            to = shared<u8>() + word * sizeof(Word)](const auto& batch) {
+  list.for_each_batch([&](u32 word, u32 /*group*/) {
+    Offset at[2] = {word * Width, word * Width};
+    if constexpr (Width == 1) list.side.along.offsets(word, at);
+    return [word, from = pinned(src + at[0] * sizeof(Unit)),
+            to = shared<u8>() + static_cast<u32>(at[1] * sizeof(Unit))](const auto& batch) {
       Word words[run_batch];
       STRIDON_UNROLL
       for (int i = 0; i < run_batch; ++i) {
         if constexpr (sizeof(Word) < 4) {
-          words[i] = batch[i].has_word(word) ? load_bits<sizeof(Word)>(from + batch[i].first_word)
-                                             : Word{};
-        } else if (batch[i].has_word(word)) {
-          start_copy<sizeof(Word)>(to + batch[i].staged(), from + batch[i].first_word);
+          words[i] = batch[i].has_group(word) ? load_bits<sizeof(Word)>(from + batch[i].first_group)
+                                              : Word{};
+        } else if (batch[i].has_group(word)) {
+          start_copy<sizeof(Word)>(to + batch[i].staged(), from + batch[i].first_group);
         }
       }
       STRIDON_UNROLL
       for (int i = 0; sizeof(Word) < 4 && i < run_batch; ++i) {
-        if (batch[i].has_word(word)) *reinterpret_cast<Word*>(to + batch[i].staged()) = words[i];
+        if (batch[i].has_group(word)) *reinterpret_cast<Word*>(to + batch[i].staged()) = words[i];
       }
     };
   });
 }
 
 template <class Unit, int Width, class Offset>
-void stage_ends(const RunList<Unit, Width, Offset>& list, const u8* src) {
-  list.for_each_end_unit([&](const Run<Offset>& run, u32 unit) {
-    const int from_word = static_cast<int>(unit) - static_cast<int>(run.head());
-    reinterpret_cast<Unit*>(shared<u8>() + run.staged())[from_word] =
-        load(reinterpret_cast<const Unit*>(src + run.first_word) + from_word);
-  });
+void stage_ends(const RunList<Unit, Width, Width, Offset>& list, const u8* src) {
+  list.for_each_end_unit(list.side.has_ends, list.side.has_ends,
+                         [&](const Run<Offset>& run, int unit) {
+                           reinterpret_cast<Unit*>(shared<u8>() + run.staged())[unit] =
+                               load(reinterpret_cast<const Unit*>(src + run.first_group) + unit);
+                         });
 }
 
-/// Where in the stage the units of a destination run lie, in bytes from its first.
+/// Where in the stage the units of a destination run lie, in bytes from its first. Each alignment
+/// of a word has its own copy, and a word of zeros comes before all.
 template <class Unit, int Width>
 struct GatherTable {
   using Place = Choose<Width == 4, i16, i32>;
+  static constexpr u32 word_bytes = Width * sizeof(Place);
 
-  const Walk<1>& walk;
   u8* rows;
   u32 pitch;
 
-  int place_of(u32 unit) const {
-    int place[1];
-    walk.offsets(unit, place);
-    return place[0] * static_cast<int>(sizeof(Unit));
+  u32 offset_of(u32 unit) const { return unit % Width * pitch + (unit / Width + 1) * word_bytes; }
+  Vector<Place, Width> word_at(u32 offset) const {
+    return read<Width>(reinterpret_cast<const Place*>(rows + offset));
+  }
+  Place operator[](u32 unit) const {
+    return reinterpret_cast<const Place*>(rows + word_bytes)[unit];
   }
 
-  Place* row(u32 head) const { return reinterpret_cast<Place*>(rows + head * pitch) + Width; }
-
-  void fill(u32 length) const {
-    if constexpr (Width > 1) {
-      if (thread_index() < Width) row(0)[thread_index() - Width] = 0;
-      STRIDON_NO_UNROLL
-      for (u32 unit = thread_index(); unit < length; unit += block_size()) {
-        const auto place = static_cast<Place>(place_of(unit));
-        STRIDON_UNROLL
-        for (int head = 0; head < Width; ++head) (row(head) - head)[unit] = place;
+  void fill(const Walk<2>& along, u32 length) const {
+    if (thread_index() < Width) reinterpret_cast<Place*>(rows)[thread_index()] = 0;
+    STRIDON_NO_UNROLL
+    for (u32 unit = thread_index(); unit < length; unit += block_size()) {
+      u32 at[2];
+      along.offsets(unit, at);
+      STRIDON_UNROLL
+      for (int copy = 0; copy < Width; ++copy) {
+        (reinterpret_cast<Place*>(rows + offset_of(copy)) - copy)[unit] =
+            static_cast<Place>(at[1] * sizeof(Unit));
       }
     }
   }
 };
 
-template <class Unit, int Width, class Offset>
-void write_runs(const RunList<Unit, Width, Offset>& list, const GatherTable<Unit, Width>& table,
-                u8* dst) {
+template <class Unit, int Width, int Group, class Offset>
+void write_runs(const RunList<Unit, Width, Group, Offset>& list,
+                const GatherTable<Unit, Width>& table, const RowShare& share, u8* dst) {
+  const bool uneven = list.side.has_ends || reinterpret_cast<u64>(dst) % sector_bytes != 0 ||
+                      share.own % Group != 0;
   const auto staged_unit = [](u32 place) {
     return *reinterpret_cast<const Unit*>(shared<u8>() + place);
   };
-  list.for_each_batch([&](u32 word, Offset offset) {
-    return [&, word, to = pinned(dst + offset),
-            own_place = Width > 1 ? 0 : table.place_of(word)](const auto& batch) {
+  list.for_each_batch([&](u32 word, u32 group) {
+    Offset at[2] = {word * Width, 0};
+    if constexpr (Group == 1) list.side.along.offsets(word, at);
+    return [&, word, group, to = pinned(dst + at[0] * sizeof(Unit))](const auto& batch) {
       // A thread with no word in a run gathers from the run's start, so that nothing branches.
       Vector<Unit, Width> units[run_batch];
       STRIDON_UNROLL
       for (int i = 0; i < run_batch; ++i) {
-        if constexpr (Width == 1) {
-          units[i][0] = staged_unit(batch[i].has_word(word) ? batch[i].staged() + own_place : 0);
-        } else {
-          const u32 entry =
-              batch[i].has_word(word) ? batch[i].head() * table.pitch + (word + 1) * 8 : 0;
-          const auto places =
-              read<Width>(reinterpret_cast<decltype(table.row(0))>(table.rows + entry));
-          STRIDON_UNROLL
-          for (int j = 0; j < Width; ++j) units[i][j] = staged_unit(batch[i].staged() + places[j]);
-        }
+        const u32 offset = table.offset_of(batch[i].head()) + word * table.word_bytes;
+        const auto places = table.word_at(batch[i].has_group(group) ? offset : 0);
+        STRIDON_UNROLL
+        for (int j = 0; j < Width; ++j) units[i][j] = staged_unit(batch[i].staged() + places[j]);
       }
       STRIDON_UNROLL
       for (int i = 0; i < run_batch; ++i) {
-        if (batch[i].has_word(word))
-          store(reinterpret_cast<Unit*>(to + batch[i].first_word), units[i]);
+        if (batch[i].has_group(group))
+          store(reinterpret_cast<Unit*>(to + batch[i].first_group), units[i]);
       }
     };
   });
-  list.for_each_end_unit([&](const Run<Offset>& run, u32 unit) {
-    (reinterpret_cast<Unit*>(dst + run.first_word) - run.head())[unit] =
-        staged_unit(run.staged() + table.row(0)[unit]);
-  });
+  list.for_each_end_unit(share.moves_head && uneven, share.staged < share.own + Group - 1 && uneven,
+                         [&](const Run<Offset>& run, int unit) {
+                           reinterpret_cast<Unit*>(dst + run.first_group)[unit] =
+                               staged_unit(run.staged() + table[run.head() + unit]);
+                         });
 }
 
 /// `Offset` is u32 if a box spans less than 4 GiB of each tensor, else u64.
@@ -254,38 +278,48 @@ template <BoxShape Shape, class Offset>
 void relayout_boxes(const BoxCopy& args, const u8* src, u8* dst) {
   using Unit = Raw<Shape.unit_bytes>;
   const BoxMemory memory(args, Shape, sizeof(Offset));
-  const RunList<Unit, Shape.load_units, Offset> source{
+  const RunList<Unit, Shape.load_units, Shape.load_units, Offset> source{
       args.src, reinterpret_cast<Run<Offset>*>(shared<u8>() + memory.runs)};
-  const RunList<Unit, Shape.store_units, Offset> destination{args.dst,
-                                                             source.runs + args.src.listed()};
-  const GatherTable<Unit, Shape.store_units> table{args.gather, shared<u8>() + memory.gather,
+  const RunList<Unit, Shape.store_units, Shape.sector_units, Offset> destination{
+      args.dst, source.runs + args.src.listed()};
+  const GatherTable<Unit, Shape.store_units> table{shared<u8>() + memory.gather,
                                                    static_cast<u32>(memory.gather_pitch)};
 
   int box = block_index();
-  i64 corner[2] = {args.src.origin, 0};
+  i64 corner[2] = {args.src_origin, 0};
+  const auto row_length = static_cast<u32>(args.dst.row_length);
+  RowShare share{static_cast<u32>(args.staged_origin), row_length, row_length};
   STRIDON_NO_UNROLL
   for (int i = 0; i < args.rank; ++i) {
     const BoxCopy::Axis& axis = args.axes[i];
-    const i64 start = min(axis.boxes.peel(box) * axis.box_extent, axis.last_start);
+    const i64 own_start = axis.boxes.peel(box) * axis.step;
+    const i64 start = min(own_start, axis.last_start);
     corner[0] += start * axis.strides[0];
-    corner[1] += start * axis.strides[1];
+    corner[1] += (i == 0 && args.cut_units != 0 ? own_start : start) * axis.strides[1];
+    if (i > 0 || args.cut_units == 0) continue;
+    const auto skipped = static_cast<u32>(own_start - start);
+    share.staged_start += skipped * args.cut_stride;
+    share.staged -= skipped * args.cut_units;
+    share.own = min(static_cast<u32>(axis.step) * args.cut_units, share.staged);
+    share.moves_head = own_start == 0 || !args.has_margin;
   }
   src += corner[0] * Shape.unit_bytes;
   dst += corner[1] * Shape.unit_bytes;
   const auto phase =
       static_cast<u32>(reinterpret_cast<u64>(src) / Shape.unit_bytes % Shape.load_units);
+  share.staged_start += phase;
 
-  source.template list<true>(thread_index(), src, phase);
+  const auto src_length = static_cast<u32>(args.src.row_length);
+  source.template list<true>(thread_index(), src, {phase, src_length, src_length});
   sync_block();
-  stage_runs(source, src);
+  stage_words(source, src);
   // These are made while the copies are in flight, and by different threads as far as can be.
-  destination.template list<false>(block_size() - 1 - thread_index(), dst,
-                                   phase + args.staged_origin);
-  table.fill(args.dst.length);
+  destination.template list<false>(block_size() - 1 - thread_index(), dst, share);
+  table.fill(args.dst.along, args.dst.length + Shape.sector_units);
   stage_ends(source, src);
   finish_copies();
   sync_block();
-  write_runs(destination, table, dst);
+  write_runs(destination, table, share, dst);
 }
 
 }  // namespace stridon::kernel

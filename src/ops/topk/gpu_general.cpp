@@ -64,7 +64,7 @@ struct SortSizes {
   int segment_capacity;  ///< Segments are made about half this long.
   int finishing_items;
   int samples_per_way;
-  int moving_items;
+  int moving_threads;
 };
 
 /// The largest block that sorts `count` entries, or as many as it can.
@@ -114,7 +114,8 @@ void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t co
     const double segments = std::ceil(2.0 * static_cast<double>(count) / finishing.capacity());
     const int levels = static_cast<int>(
         std::ceil(std::log(segments) / std::log(std::min(most_samples / 64, 128)) - 1e-9));
-    const Slot ways = recipe.reserve(rows.args.count * count);
+    const Slot ways = recipe.reserve(
+        rows.args.count * (count + static_cast<std::int64_t>(segments + 1) * kernel::sector_bytes));
     Store spare;
     for (int level = 0; level < levels; ++level) {
       const double left = segments / static_cast<double>(args.segments.value);
@@ -123,9 +124,11 @@ void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t co
       const int samples_per_way =
           std::min(sizes.samples_per_way * (levels > 1 ? 2 : 1), most_samples / args.ways);
       args.samples_per_way = kernel::Divisor::of(samples_per_way);
-      const int items = rows.format.entry_bytes == 16 ? 8 : sizes.moving_items;
+      const int items = rows.format.entry_bytes == 16 ? 4 : 8;
+      const int threads =
+          std::min(sizes.moving_threads, device.max_shared_bytes >= 128 << 10 ? 1024 : 512);
       const kernel::SampleSortShape tile{
-          rows.format, {256, items}, kernel::bit_width(args.ways - 1), 0};
+          rows.format, {threads, items}, kernel::bit_width(args.ways - 1), 0};
       const std::int64_t parents = rows.args.count * args.segments.value;
       const Slot trees = recipe.reserve(parents * tile.tree_size() * rows.format.entry_bytes);
       const Slot tallies = recipe.reserve(parents * tile.tree_size() * 16);
@@ -133,15 +136,19 @@ void add_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int64_t co
       const Store target = spare.is_x() ? reserve_store(recipe, rows, count) : spare;
       // Segments vary in size, and a block that finds no tile costs less than one that takes two.
       const std::int64_t longest = level == 0 ? count : count / args.segments.value * 5 / 4;
-      args.slices = kernel::Divisor::of(divide_up<std::int64_t>(longest, tile.block.capacity()));
+      const auto launch_tiles = [&](const char* function, const kernel::SampleSortShape& shape,
+                                    int shared_bytes, std::initializer_list<Slot> others) {
+        args.slices = kernel::Divisor::of(divide_up<std::int64_t>(longest, shape.block.capacity()));
+        launch(function, shape, {args.slices.value, shared_bytes}, others);
+      };
 
       sort_on_chip("sort_sample",
                    sort_shape(rows, std::int64_t{args.ways} * samples_per_way, 4, device),
                    tile.tree_depth, {trees, tallies});
-      launch("sort_count", tile, {args.slices.value, tile.counting_bytes()},
-             {trees, tallies, ways});
-      launch("sort_move", tile, {args.slices.value, tile.moving_bytes(rows.element_bytes)},
-             {ways, tallies, target.values, target.positions, next_bounds});
+      launch_tiles("sort_count", {rows.format, {256, 2 * items}, tile.tree_depth, 0},
+                   tile.counting_bytes(), {trees, tallies, ways});
+      launch_tiles("sort_move", tile, tile.moving_bytes(rows.element_bytes),
+                   {ways, tallies, target.values, target.positions, next_bounds});
       spare = std::exchange(source, target);
       bounds = next_bounds;
       args.segments = kernel::Divisor::of(args.segments.value * args.ways);
@@ -163,11 +170,8 @@ Proposal gpu_general(const TopKProblem& problem, const DeviceInfo& device) {
   }
   const bool fits_on_chip = problem.n <= sort_shape(rows, 8192, 8, device).capacity();
   Proposal proposal;
-  for (const SortSizes sizes : {SortSizes{8192, 16, 24, 16},
-                                {4096, 8, 24, 16},
-                                {4096, 16, 24, 16},
-                                {8192, 8, 24, 16},
-                                {8192, 16, 24, 8}}) {
+  for (const SortSizes sizes :
+       {SortSizes{8192, 16, 24, 512}, {8192, 16, 24, 256}, {8192, 16, 24, 1024}}) {
     Recipe& recipe = proposal.recipes.emplace_back();
     if (fits_on_chip || problem.k >= problem.n - problem.n / 16) {
       add_sort(recipe, rows, {}, problem.n, sizes, device);

@@ -26,16 +26,24 @@ Proposal gpu_lanes(const TopKProblem& problem, const DeviceInfo& device) {
   Proposal proposal;
   for (const int lanes : {usual, usual * 2, usual / 2, usual * 4}) {
     if (lanes < 1 || lanes > most_lanes) continue;
-    const kernel::LaneTeam team{rows.format, kept, lanes, width, batch_for(lanes)};
+    const kernel::LaneTeam team{rows.format,
+                                kept,
+                                lanes,
+                                width,
+                                batch_for(lanes),
+                                !rows.across_rows && problem.k - rows.args.first_rank > lanes};
     const Kernel kernel{"ops/topk/gpu_lanes_kernel.h", "topk_lanes",
                         template_arguments(problem.dtype(), team), 128};
     proposal.recipes.emplace_back(fmt::format("{} lanes a row keep {} each", lanes, kept))
-        .launch(kernel, {divide_up<std::int64_t>(rows.args.count * lanes, kernel.threads)},
+        .launch(kernel,
+                {divide_up<std::int64_t>(rows.args.count * lanes, kernel.threads),
+                 team.shared_bytes(kernel.threads)},
                 rows.args, rows.slots());
   }
-  const std::int64_t longest =
-      rows.across_rows && filling <= 1 ? problem.n : 8192 / std::max(kept, 4);
-  if (problem.n > longest) proposal.objection = "the rows are long for so few lanes";
+  // A network's cost for each element grows with k, and a block's cost for each row does not.
+  const std::int64_t longest = kept <= 8 ? 2048 / kept : (filling <= 8 ? 1024 / kept : 0);
+  if (problem.n > longest && !(rows.across_rows && filling <= 4))
+    proposal.objection = "a block for each row is less work";
   return proposal;
 }
 

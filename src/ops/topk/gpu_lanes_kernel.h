@@ -16,6 +16,12 @@ struct LaneTeam {
   i32 lanes;
   i32 width;  ///< Elements in a load.
   i32 batch;  ///< Elements that a lane loads before it uses any: a multiple of `kept` and `width`.
+  i32 regroups;  ///< Whether results pass through shared memory, so that a wave's stores are
+                 ///< neighbours.
+
+  constexpr int shared_bytes(int threads) const {
+    return regroups ? threads / lanes * (kept + 1) * format.entry_bytes : 0;
+  }
 };
 
 template <class T, LaneTeam Team>
@@ -60,6 +66,22 @@ void topk_lanes(const Rows& rows, STRIDON_ROW_PARAMETERS) {
     keep_best(best, others);
   }
 
+  if constexpr (Team.regroups) {
+    constexpr int pitch = Team.kept + 1;
+    Entry* const lists = shared<Entry>() + wave_index() * (wave_size / Team.lanes) * pitch;
+    STRIDON_UNROLL
+    for (int i = 0; lane == 0 && i < Team.kept; ++i)
+      lists[lane_index() / Team.lanes * pitch + i] = best[i];
+    sync_wave();
+    STRIDON_NO_UNROLL
+    for (int item = lane_index(); item < wave_size / Team.lanes * Team.kept; item += wave_size) {
+      const i64 other_row = own_row - lane_index() / Team.lanes + item / Team.kept;
+      if (other_row >= rows.count) return;
+      Row<T, Team.format>(rows, STRIDON_ROW_POINTERS, other_row)
+          .emit(item % Team.kept, lists[item + item / Team.kept]);
+    }
+    return;
+  }
   if (own_row >= rows.count) return;
   STRIDON_NO_UNROLL
   for (int rank = static_cast<int>(rows.first_rank) + lane; rank < rows.k; rank += Team.lanes) {

@@ -158,7 +158,7 @@ Proposal gpu_select(const TopKProblem& problem, const DeviceInfo& device) {
     if (proposal.recipes.size() >= 6) break;
   }
   if (proposal.recipes.empty()) return refuse("k is too large for one block");
-  if (rows.sorted && 2 * problem.k > problem.n)
+  if (rows.sorted && (2 * problem.k > problem.n || problem.n <= 128))
     proposal.objection = "sorting the whole row is less work";
   return proposal;
 }

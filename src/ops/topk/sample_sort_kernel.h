@@ -30,8 +30,8 @@ struct SampleSortShape {
   constexpr int tree_size() const { return 1 << tree_depth; }
   constexpr int counting_bytes() const { return tree_size() * (format.entry_bytes + 12); }
   constexpr int moving_bytes(int element_bytes) const {
-    return tree_size() * 16 + 416 +
-           block.capacity() * (2 * max(element_bytes, format.position_bytes) + 1);
+    return tree_size() * 16 + 432 +
+           block.capacity() * (2 * max(element_bytes, format.position_bytes));
   }
 };
 
@@ -66,6 +66,13 @@ struct Segment {
   }
   Position position(Position place) const { return Shape.from_x ? place : positions[place]; }
   Entry entry(Position place) const { return row.entry_of(value(place), position(place)); }
+
+  /// Where the ways of the elements of segment `number` are noted. Each segment starts a sector,
+  /// since a write to part of one costs as much as two whole ones.
+  template <class Byte>
+  Byte* notes(Byte* all, int number) const {
+    return all + (row_start + begin) / sector_bytes * sector_bytes + i64{number} * sector_bytes;
+  }
 
   /// A thread's share of `count` elements, up to a block's capacity, at `place_of(number)`.
   template <class PlaceOf>
@@ -196,7 +203,7 @@ void sort_count(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS,
     STRIDON_UNROLL
     for (int i = 0; i < items; ++i) loaded[i] = holds(i) ? segment.value(first + i * threads) : T{};
     sync_block();
-    u8* const noted = pinned(ways + segment.row_start + segment.begin + first);
+    u8* const noted = pinned(segment.notes(ways, number) + first);
     // Wide keys seldom equal a splitter's, and positions are read only for those that do.
     constexpr bool seldom_tied = sizeof(T) >= 4;
     u32 nodes[items];
@@ -248,14 +255,13 @@ struct MoveMemory {
 
   WaveSlots<u64> long_sums;
   WaveSlots<u32> sums;
-  Position shifts[Shape.tree_size()];  ///< From a place in the tile to a place in the target.
+  Position targets[Shape.tree_size()];
   u32 sizes[Shape.tree_size()];
-  u32 starts[Shape.tree_size()];
+  u32 starts[Shape.tree_size() + 1];
   struct alignas(2 * max(sizeof(T), sizeof(Position))) {
     Position position;
     T value;
   } elements[Shape.block.capacity()];
-  u8 ways[Shape.block.capacity()];
 };
 
 /// Groups each tile by way in shared memory, so that the stores to a way are neighbours.
@@ -264,6 +270,7 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS, const u8* way
                T* target_values, typename Row<T, Shape.format>::Position* target_positions,
                i64* target_bounds) {
   using Memory = MoveMemory<T, Shape>;
+  using Position = typename Memory::Position;
   static_assert(sizeof(Memory) <= Shape.moving_bytes(sizeof(T)) &&
                 Shape.tree_size() <= Shape.block.threads);
   constexpr int threads = Shape.block.threads;
@@ -288,8 +295,8 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS, const u8* way
   auto* const to_positions = pinned(target_positions + segment.row_start);
   segment.for_each_tile(args, slice, [&](auto first, const auto& holds) {
     constexpr int items = Shape.block.items;
-    const u8* const noted = pinned(ways + segment.row_start + segment.begin + first);
-    // Each element's rank in its way, and then its place in the tile, rides above the way's number.
+    const u8* const noted = pinned(segment.notes(ways, number) + first);
+    // Each element's rank in its way rides above the way's number, until both become its place.
     u32 routes[items];
     T own_values[items];
     decltype(first) own_positions[items];
@@ -310,28 +317,33 @@ void sort_move(const SampleSort& args, STRIDON_SEGMENT_PARAMETERS, const u8* way
     const u32 start = block_sum_below(size, memory.sums);
     if (way < args.ways) {
       memory.sizes[way] = 0;
-      memory.starts[way] = start << 8;
+      memory.starts[way] = start;
+      if (way + 1 == args.ways) memory.starts[way + 1] = start + size;
     }
     sync_block();
     STRIDON_UNROLL
-    for (u32& route : routes) route += memory.starts[route & 0xff];
+    for (u32& route : routes) route = (route >> 8) + memory.starts[route & 0xff];
     STRIDON_UNROLL
     for (int i = 0; i < items; ++i) {
-      if (!holds(i)) break;
-      memory.elements[routes[i] >> 8] = {own_positions[i], own_values[i]};
-      memory.ways[routes[i] >> 8] = static_cast<u8>(routes[i]);
+      if (holds(i)) memory.elements[routes[i]] = {own_positions[i], own_values[i]};
     }
-    if (way < args.ways)
-      memory.shifts[way] = static_cast<typename Memory::Position>(way_begin + claimed - start);
+    if (way < args.ways) memory.targets[way] = static_cast<Position>(way_begin + claimed);
     sync_block();
-    STRIDON_UNROLL
-    for (int i = 0; i < items; ++i) {
-      if (!holds(i)) break;
-      const int place = i * threads + thread_index();
-      const auto target = memory.shifts[memory.ways[place]] + place;
-      const auto element = memory.elements[place];
-      to_values[target] = element.value;
-      to_positions[target] = element.position;
+    // A wave writes a way, in pieces that start on sectors.
+    STRIDON_NO_UNROLL
+    for (int written = wave_index(); written < args.ways; written += threads / wave_size) {
+      const auto begin = static_cast<int>(memory.starts[written]);
+      const auto end = static_cast<int>(memory.starts[written + 1]);
+      const Position target = memory.targets[written];
+      const auto lead = static_cast<int>((segment.row_start + target) &
+                                         (sector_bytes / min<int>(sizeof(T), 4) - 1));
+      STRIDON_NO_UNROLL
+      for (int place = begin - lead + lane_index(); place < end; place += wave_size) {
+        if (place < begin) continue;
+        const auto element = memory.elements[place];
+        to_values[target - begin + place] = element.value;
+        to_positions[target - begin + place] = element.position;
+      }
     }
   });
 }
