@@ -6,14 +6,17 @@
 #include <variant>
 #include <vector>
 
+#include "stridon/blocked.h"
 #include "stridon/conv.h"
 #include "stridon/pool.h"
 #include "stridon/relayout.h"
 #include "stridon/topk.h"
+#include "stridon/topk_backward.h"
 
 namespace stridon {
 
-using Operation = std::variant<Relayout, TopK, Sort, Pool, PoolBackward, Conv>;
+using Operation = std::variant<Relayout, TopK, Sort, Pool, PoolBackward, Conv, TopKBackward,
+                               ToBlocked, FromBlocked>;
 
 /// An operation and the layouts of its operands, checked and in canonical form.
 class STRIDON_API Problem {

@@ -37,6 +37,10 @@ struct ArgumentWriter {
 
   void operator()(const Relayout& /*op*/) {}
 
+  void operator()(const ToBlocked& op) const { arguments["block"] = op.block; }
+  void operator()(const FromBlocked& op) const { arguments["channels"] = op.channels; }
+  void operator()(const TopKBackward& op) const { arguments["axis"] = op.axis; }
+
   void operator()(const TopK& op) const {
     constexpr std::array modes{"sorted", "unsorted", "kth"};
     arguments["k"] = op.k;
@@ -102,8 +106,15 @@ nb::dict by_name(std::span<const std::string_view> names, const std::vector<Layo
   return operands;
 }
 
-/// The pooling whose gradient `backward` is, with the layouts that let one feed the other.
+/// The problem whose gradient `backward` is, with the layouts that let one feed the other.
 Problem forward_of(const Problem& backward) {
+  if (const auto* op = std::get_if<TopKBackward>(&backward.operation())) {
+    const Layout& indices = backward.inputs()[1];
+    const std::int64_t k = indices.shape[(op->axis + indices.rank()) % indices.rank()];
+    return {TopK{.k = k, .axis = op->axis, .index_dtype = indices.dtype},
+            {backward.outputs()[0]},
+            {Layout{}, indices}};
+  }
   const auto* op = std::get_if<PoolBackward>(&backward.operation());
   if (op == nullptr) throw ValueError("'" + backward.text() + "' is not a backward pass");
   const Layout& x = backward.inputs()[1].present() ? backward.inputs()[1] : backward.outputs()[0];
@@ -111,25 +122,32 @@ Problem forward_of(const Problem& backward) {
 }
 
 // A storage is a flat array that holds an operand of any layout. PyTorch has no other way to offer
-// negative strides.
+// negative strides. A storage of 4-bit elements is their bytes.
 
-/// The place in its storage of element (0, ..., 0), with no better alignment than `layout` has.
+DType storage_dtype_of(const Layout& layout) {
+  return bits(layout.dtype) == 4 ? DType::uint8 : layout.dtype;
+}
+
+/// The bytes before element (0, ..., 0), which give it no better alignment than `layout` has.
+std::int64_t lead_of(const Layout& layout) {
+  return layout.alignment % max_alignment - layout.bytes().begin;
+}
+
 std::int64_t origin_of(const Layout& layout) {
-  return (layout.alignment % max_alignment - layout.bytes().begin) * 8 / bits(layout.dtype);
+  return lead_of(layout) * 8 / bits(layout.dtype) + layout.first_nibble;
 }
 
 std::int64_t storage_size_of(const Layout& layout) {
-  return origin_of(layout) + layout.bytes().end * 8 / bits(layout.dtype);
+  return (lead_of(layout) + layout.bytes().end) * 8 / bits(storage_dtype_of(layout));
 }
 
 Tensor within(const Call& call, const Tensor& storage, const Layout& layout) {
   const Layout& flat = storage.layout;
-  if (flat.dtype != layout.dtype || flat.rank() != 1 || flat.shape[0] < storage_size_of(layout) ||
-      (flat.shape[0] > 1 && flat.strides[0] != 1)) {
+  if (flat.dtype != storage_dtype_of(layout) || flat.rank() != 1 ||
+      flat.shape[0] < storage_size_of(layout) || (flat.shape[0] > 1 && flat.strides[0] != 1)) {
     call.fail(flat.text() + " is no storage for " + layout.text());
   }
-  const std::int64_t offset = origin_of(layout) * bits(layout.dtype) / 8;
-  return {static_cast<std::byte*>(storage.data) + offset, layout, storage.device};
+  return {static_cast<std::byte*>(storage.data) + lead_of(layout), layout, storage.device};
 }
 
 void run_on_storages(const Problem& problem, const nb::dict& storages, const Algorithm& algorithm) {
@@ -185,6 +203,8 @@ void bind_problems(nb::module_& module) {
       .def_prop_ro("shape", [](const Layout& layout) { return to_tuple(layout.shape); })
       .def_prop_ro("strides", [](const Layout& layout) { return to_tuple(layout.strides); })
       .def_prop_ro("origin", origin_of)
+      .def_prop_ro("storage_dtype",
+                   [](const Layout& layout) { return name(storage_dtype_of(layout)); })
       .def_prop_ro("storage_size", storage_size_of)
       .def("__str__", &Layout::text);
   nb::class_<Problem>(module, "Problem")

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "api/operators.h"
+#include "api/transfer.h"
 #include "stridon/plan.h"
 
 namespace stridon {
@@ -53,7 +54,25 @@ void execute(const Operation& operation, std::span<const ConstTensor> inputs,
 }
 
 void relayout(const ConstTensor& src, const Tensor& dst, Stream stream, const Options& options) {
-  execute(Relayout{}, {&src, 1}, {&dst, 1}, stream, options);
+  if (src.device == dst.device || !src.layout.present() || !dst.layout.present()) {
+    execute(Relayout{}, {&src, 1}, {&dst, 1}, stream, options);
+    return;
+  }
+  require(options == Options{}, "relayout: a copy from {} to {} takes no algorithm or other option",
+          src.device.text(), dst.device.text());
+  const bool from_host = src.device.kind == DeviceKind::cpu;
+  transfer({backend_of(src.device), stream}, src,
+           {backend_of(dst.device), from_host ? stream : Stream{}}, dst);
+}
+
+void to_blocked(const ToBlocked& op, const ConstTensor& x, const Tensor& y, Stream stream,
+                const Options& options) {
+  execute(op, {&x, 1}, {&y, 1}, stream, options);
+}
+
+void from_blocked(const FromBlocked& op, const ConstTensor& y, const Tensor& x, Stream stream,
+                  const Options& options) {
+  execute(op, {&y, 1}, {&x, 1}, stream, options);
 }
 
 void topk(const TopK& op, const TopKInputs& inputs, const Tensor& values, const Tensor& indices,
@@ -65,6 +84,11 @@ void topk(const TopK& op, const TopKInputs& inputs, const Tensor& values, const 
 void sort(const Sort& op, const SortInputs& inputs, const Tensor& values, const Tensor& indices,
           Stream stream, const Options& options) {
   execute(op, std::array{inputs.x, inputs.labels}, std::array{values, indices}, stream, options);
+}
+
+void topk_backward(const TopKBackward& op, const TopKBackwardInputs& inputs, const Tensor& dx,
+                   Stream stream, const Options& options) {
+  execute(op, std::array{inputs.grad, inputs.indices}, {&dx, 1}, stream, options);
 }
 
 void pool(const Pool& op, const ConstTensor& x, const Tensor& y, const Tensor& indices,

@@ -3,9 +3,11 @@
 #include <type_traits>
 #include <variant>
 
+#include "ops/blocked/problem.h"
 #include "ops/conv/problem.h"
 #include "ops/pool/problem.h"
 #include "ops/relayout/problem.h"
+#include "ops/topk/backward_problem.h"
 #include "ops/topk/problem.h"
 #include "stridon/problem.h"
 

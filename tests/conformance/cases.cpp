@@ -25,6 +25,9 @@ constexpr auto generators = std::to_array<Generators>({
     {"pool", ordinary_pool, awkward_pool, 30},
     {"pool_backward", ordinary_pool_backward, awkward_pool_backward, 20},
     {"conv", ordinary_conv, awkward_conv, 30},
+    {"topk_backward", ordinary_topk_backward, awkward_topk_backward, 16},
+    {"to_blocked", ordinary_to_blocked, awkward_to_blocked, 16},
+    {"from_blocked", ordinary_from_blocked, awkward_from_blocked, 12},
 });
 static_assert(generators.size() == std::variant_size_v<Operation>, "an operator has no generators");
 

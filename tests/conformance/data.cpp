@@ -103,6 +103,18 @@ Values make_lengths(const Layout& layout, std::int64_t n, std::int64_t k, Random
   return values;
 }
 
+/// Mostly in [0, n), and with `crowded` among a few places, so that they repeat.
+Values make_positions(const Layout& layout, std::int64_t n, bool crowded, Random& dice) {
+  Values values(layout.dtype, layout.shape);
+  // As int64, this would pass for a position if it were cut to 32 bits.
+  const std::int64_t huge = layout.dtype == DType::int64 ? 1L << 32 : 0x7fffffff;
+  for (std::int64_t i = 0; i < values.size(); ++i) {
+    const std::int64_t inside = dice.between(crowded ? std::max(n - 5, 0L) : 0, n - 1);
+    values.set_bits(i, dice.one_in(8) ? dice.pick({-huge, -1L, n, huge}) : inside);
+  }
+  return values;
+}
+
 /// Makes one operator's inputs.
 struct InputMaker {
   const Problem& problem;
@@ -138,6 +150,18 @@ struct InputMaker {
   }
 
   std::vector<Values> operator()(const Relayout& /*op*/) { return {any_bits(0)}; }
+
+  std::vector<Values> operator()(const ToBlocked& /*op*/) { return {any_bits(0)}; }
+  std::vector<Values> operator()(const FromBlocked& /*op*/) { return {any_bits(0)}; }
+
+  std::vector<Values> operator()(const TopKBackward& op) {
+    const Dims& shape = problem.outputs()[0].shape;
+    const std::int64_t n = shape[(op.axis + shape.size()) % shape.size()];
+    const auto positions = [&](const Layout& layout) {
+      return make_positions(layout, n, kind == ties, dice);
+    };
+    return {numbers(0, {.kind = kind}), input(1, positions)};
+  }
 
   std::vector<Values> operator()(const TopK& op) {
     const Pattern pattern = along(op.axis);
@@ -188,9 +212,9 @@ DataKind parse_data_kind(std::string_view text) {
 
 std::vector<DataKind> telling_data_kinds(const Problem& problem) {
   const std::string_view op = problem.operator_name();
-  if (op == "relayout") return {random};
+  if (op == "relayout" || op.ends_with("blocked")) return {random};
   if (op == "conv") return {random, integers, special};
-  if (op.starts_with("pool")) return {random, ties, special};
+  if (op.starts_with("pool") || op == "topk_backward") return {random, ties, special};
   return {random, ties, special, close, ascending, descending, constant};
 }
 

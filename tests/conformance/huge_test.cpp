@@ -171,6 +171,39 @@ TEST(Huge, TopKOfOneRowPast2To31Elements) {
       });
 }
 
+TEST(Huge, TopKGradientOfRowsPast2To31Elements) {
+  expect_samples(
+      "topk_backward grad=float16[21474839,1] indices=int32[21474839,1] dx=float16[21474839,101]",
+      [](const Tensors& inputs, const Dims& dx) {
+        const bool hit = inputs[1][{dx[0], 0}] == static_cast<double>(dx[1]);
+        return std::vector{hit ? inputs[0][{dx[0], 0}] : 0};
+      });
+}
+
+TEST(Huge, TopKGradientOfOneRowPast2To31Elements) {
+  const std::vector<std::int64_t> places{2147483700, 7, 2147483648, 2147483647};
+  const Oracle planted = [&](const Tensors& inputs, const Dims& dx) {
+    const auto found = std::ranges::find(places, dx[0]);
+    return std::vector{found == places.end() ? 0 : inputs[0][{found - places.begin()}]};
+  };
+  expect_on_fast_devices("topk_backward grad=float16[4] indices=int64[4] dx=float16[2147483701]",
+                         [&](const TestDevice& device, const Plan& plan) {
+                           const Tensors inputs = periodic_inputs(*device.backend, plan.problem());
+                           for (int i = 0; i < 4; ++i)
+                             inputs[1].write(i, static_cast<double>(places[i]));
+                           return check_samples(inputs, run(*device.backend, plan, inputs),
+                                                planted);
+                         });
+}
+
+TEST(Huge, BlocksOfChannelsPast2To31Elements) {
+  expect_samples("to_blocked x=int8[2,39,27600000] block=32",
+                 [](const Tensors& inputs, const Dims& y) {
+                   const std::int64_t channel = 32 * y[1] + y[3];
+                   return std::vector{channel < 39 ? inputs[0][{y[0], channel, y[2]}] : 0};
+                 });
+}
+
 TEST(Huge, PoolPast2To31Elements) {
   expect_samples("pool x=float16[190,64,64,2933] window=2",
                  [](const Tensors& inputs, const Dims& y) {

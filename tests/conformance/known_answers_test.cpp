@@ -3,9 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
+#include "api/planning.h"
 #include "conformance/driver.h"
 #include "conformance/random.h"
 #include "core/errors.h"
@@ -92,6 +94,38 @@ TEST(KnownAnswer, TopKFillsAShortRowWithTheWorstValue) {
 TEST(KnownAnswer, SortIsStable) {
   expect_answers("sort x=float32[6]", {{1, 2, 3, 3, 2, 1}},
                  {{1, 1, 2, 2, 3, 3}, {0, 5, 1, 4, 2, 3}});
+}
+
+TEST(KnownAnswer, TheGradientOfTopKSkipsIndicesOutOfRange) {
+  expect_answers("topk_backward grad=float32[2,3] indices=int64[2,3] dx=float32[2,4]",
+                 {{1, 2, 3, 4, 5, 6}, {3, 0, -1, 4, 1, 0x1p32}}, {{2, 0, 0, 1, 0, 5, 0, 0}});
+}
+
+TEST(KnownAnswer, TheGradientOfTopKIsNaNWhereRepeatsDisagree) {
+  const Problem problem =
+      Problem::parse("topk_backward grad=float16[5] indices=int32[5] dx=float16[5]");
+  const std::vector inputs{Values(DType::float16, {5}, {1, 2, 2, 3, 1}),
+                           Values(DType::int32, {5}, {0, 3, 3, 0, 0})};
+  // The driver holds each algorithm to these bits.
+  const Values dx = run_reference(problem, inputs)[0];
+  ASSERT_EQ((std::array{dx.bits(0), dx.bits(1), dx.bits(3)}),
+            (std::array{0x7fffUL, 0UL, 0x4000UL}));
+  expect_conformance(Trial(problem, inputs));
+}
+
+TEST(KnownAnswer, BlocksOfChannelsArePaddedWithZeros) {
+  const Numbers blocked{1, 3, 2, 4, 5, 0, 6, 0};
+  expect_answers("to_blocked x=int8[1,3,2] block=2", {sequence(6, 1, 1)}, {blocked});
+  expect_answers("from_blocked y=int8[1,2,2,2] channels=3", {blocked}, {sequence(6, 1, 1)});
+}
+
+TEST(KnownAnswer, ATinyPermutationIsOneStepWithNoWorkspace) {
+  const Problem problem = Problem::parse("relayout src=float64[2,2,2]:(1,4,2)");
+  for (const DeviceInfo& device : {backend_of({}).info(), describe_h100()}) {
+    const Recipe recipe = choose(problem, device).recipe;
+    EXPECT_EQ(recipe.steps.size(), 1) << device.name;
+    EXPECT_EQ(recipe.workspace_bytes, 0) << device.name;
+  }
 }
 
 TEST(KnownAnswer, AnAveragesDivisorLeavesOutTheOverhang) {

@@ -23,6 +23,12 @@ Problem ordinary_pool_backward(Random& dice);
 Problem awkward_pool_backward(Random& dice);
 Problem ordinary_conv(Random& dice);
 Problem awkward_conv(Random& dice);
+Problem ordinary_topk_backward(Random& dice);
+Problem awkward_topk_backward(Random& dice);
+Problem ordinary_to_blocked(Random& dice);
+Problem awkward_to_blocked(Random& dice);
+Problem ordinary_from_blocked(Random& dice);
+Problem awkward_from_blocked(Random& dice);
 
 /// The same problem with awkward layouts for its outputs.
 Problem with_awkward_outputs(Random& dice, const Problem& problem);

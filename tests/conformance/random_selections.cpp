@@ -85,4 +85,25 @@ Problem awkward_sort(Random& dice) {
       dice, {Sort{rows.axis, dice.one_in(2), rows.index_dtype}, {rows.x, rows.labels}});
 }
 
+Problem ordinary_topk_backward(Random& dice) {
+  const Dims shape = ordinary_rows(dice, 9000).shape;
+  const Dims kept{shape[0], std::min(dice.pick({1L, 2L, 8L, 50L, 1024L, shape[1]}), shape[1])};
+  const DType dtype = float_dtype(dice);
+  return {TopKBackward{},
+          {Layout::contiguous(dtype, kept), Layout::contiguous(index_dtype(dice), kept)},
+          {Layout::contiguous(dtype, shape)}};
+}
+
+Problem awkward_topk_backward(Random& dice) {
+  const AwkwardRows rows = awkward_rows(dice);
+  const std::int64_t n = rows.x.shape[rows.axis];
+  Dims kept = rows.x.shape;
+  kept[rows.axis] = dice.pick({n, dice.between(0, n), dice.between(1, 4)});
+  const DType dtype = dice.one_in(4) ? DType::float64 : float_dtype(dice);
+  return {TopKBackward{rows.axis},
+          {awkward_layout(dice, Role::input, dtype, kept),
+           awkward_layout(dice, Role::input, rows.index_dtype, kept)},
+          {awkward_layout(dice, Role::output, dtype, rows.x.shape)}};
+}
+
 }  // namespace stridon::test

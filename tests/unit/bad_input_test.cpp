@@ -37,6 +37,19 @@ TEST(BadProblem, Shapes) {
       {"topk x=int8[5] mode=kth indices=int64[]", "no indices"},
       {"sort x=int8[2,5] axis=2", "axis is 2"},
       {"sort x=int8[2,5] labels=int64[5,2]", "[5,2]"},
+      {"topk_backward grad=float32[2] indices=int32[2]", "dx is missing"},
+      {"topk_backward grad=float32[2] indices=int32[3] dx=float32[5]", "indices has the shape [3]"},
+      {"topk_backward grad=float32[2] indices=int32[2] dx=float32[1]", "dx has the shape [1]"},
+      {"topk_backward grad=float32[2,2] indices=int32[2,2] dx=float32[3,5]", "shape [3,5]"},
+      {"topk_backward grad=float32[2] indices=int32[2] dx=float32[5] axis=1", "axis is 1"},
+      {"to_blocked x=int8[5] block=4", "x has the shape [5]"},
+      {"to_blocked x=int8[1,1,1,1,1,1,1,1] block=4", "2 to 7 axes"},
+      {"to_blocked x=int8[2,5] block=0", "block is 0"},
+      {"to_blocked x=int8[2,5] block=9223372036854775807", "block is 9223372036854775807"},
+      {"to_blocked x=int8[2,5] y=int8[2,1,4] block=4", "y has the shape [2,1,4]"},
+      {"from_blocked y=int8[2,4] channels=4", "y has the shape [2,4]"},
+      {"from_blocked y=int8[1,2,4] channels=4", "channels is 4"},
+      {"from_blocked y=int8[1,2,4] channels=9", "channels is 9"},
       {"pool x=float32[4,4] window=2", "x has the shape [4,4]"},
       {"pool x=float32[1,1,4] window=5", "spans 5"},
       {"pool x=float32[1,1,4] window=2,2", "window is [2,2]"},
@@ -62,6 +75,9 @@ TEST(BadProblem, DTypes) {
       {"topk x=int8[2,5] lengths=float32[2]", "lengths is float32"},
       {"topk x=int8[5] labels=int64[5] index_dtype=int32", "labels are int64"},
       {"sort x=int8[5] index_dtype=int16", "index_dtype is int16"},
+      {"topk_backward grad=int8[2] indices=int32[2] dx=int8[5]", "grad is int8"},
+      {"topk_backward grad=float32[2] indices=int16[2] dx=float32[5]", "indices is int16"},
+      {"to_blocked x=int4[2,4] y=uint4[2,1,4] block=4", "y is uint4"},
       {"pool x=int8[1,1,4] window=2 mode=average", "x is int8"},
       {"pool x=float32[1,1,4] window=2 indices=flat where=int32[1,1,2]", "is int32"},
       {"pool_backward grad=float16[1,1,2] x=float32[1,1,4] window=2", "x is float32"},
@@ -134,9 +150,12 @@ TEST_F(BadCall, ABadProblemWritesNothing) {
 }
 
 TEST_F(BadCall, MixedDevices) {
-  Tensor dst = tensor(64, "int8[8]");
+  Tensor dst = tensor(64, "int8[1,2,4]");
   dst.device = Device::parse("cuda:1");
-  EXPECT_THAT([&] { relayout(tensor(0, "int8[8]"), dst); }, throws("relayout: ", "cpu and cuda:1"));
+  EXPECT_THAT([&] { to_blocked({4}, tensor(0, "int8[1,8]"), dst); },
+              throws("to_blocked: ", "cpu and cuda:1"));
+  EXPECT_THAT([&] { relayout(tensor(0, "int8[8]"), dst, {}, {.algorithm = "reference"}); },
+              throws("relayout: ", "from cpu to cuda:1 takes no algorithm"));
 }
 
 TEST_F(BadCall, AnOutputOverlapsAnInput) {

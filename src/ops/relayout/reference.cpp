@@ -1,5 +1,4 @@
-#include <cstring>
-
+#include "ops/element_copy.h"
 #include "ops/relayout/problem.h"
 
 namespace stridon {
@@ -16,19 +15,10 @@ std::int64_t offset_of(const Layout& layout, std::int64_t position) {
 }
 
 void copy_elements(const RelayoutProblem& problem, const std::uint8_t* src, std::uint8_t* dst) {
-  const int bytes = bits(problem.src.dtype) / 8;
   const std::int64_t count = problem.src.elements();
   for (std::int64_t position = 0; position < count; ++position) {
-    const std::int64_t from = offset_of(problem.src, position);
-    const std::int64_t to = offset_of(problem.dst, position);
-    if (bytes != 0) {
-      std::memcpy(dst + to * bytes, src + from * bytes, bytes);
-    } else {
-      const int nibble = (src[from >> 1] >> (4 * (from & 1))) & 0xf;
-      const int shift = static_cast<int>(4 * (to & 1));
-      dst[to >> 1] =
-          static_cast<std::uint8_t>((dst[to >> 1] & ~(0xf << shift)) | (nibble << shift));
-    }
+    copy_element(problem.src.dtype, src, offset_of(problem.src, position), dst,
+                 offset_of(problem.dst, position));
   }
 }
 
