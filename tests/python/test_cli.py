@@ -24,6 +24,11 @@ PROBLEMS = [
     "pool x=float32[2,3,9,7] mode=average adaptive=2,3",
     "pool_backward grad=float32[1,2,4,4] where=uint8[1,2,4,4] dx=float32[1,2,8,8] window=2 "
     "indices=window",
+    "topk_backward grad=float64[5,4] indices=int32[5,4] dx=float64[30,4] axis=0",
+    "to_blocked x=float16[2,11,3,5]:last block=4",
+    "to_blocked x=int4[2,11,5] block=8",
+    "from_blocked y=int8[2,3,5,4] channels=10",
+    "relayout src=uint4[5,7]:(-1,6)+1 dst=uint4[5,7]:(8,1)",
     "conv x=float16[1,4,9,8]:last w=float16[6,2,3,2] bias=float16[6] residual=float16[1,6,8,8] "
     "groups=2 padding=1 padding_after=0 flip=true activation=leaky_relu",
 ]
@@ -95,6 +100,12 @@ def test_bench_runs_the_headline_and_training_cases(bench, monkeypatch):
     assert (status, [list(r["peer_seconds"]) for r in results]) == (0, [["PyTorch"]] * 2)
 
 
+def test_bench_runs_the_reported_cases(bench, monkeypatch):
+    monkeypatch.setattr(cases, "CPU_BYTES", 2_000_000)
+    status, results = bench("reported", "--device", "cpu")
+    assert (status, [len(result["peer_seconds"]) for result in results]) == (0, [2, 2, 2, 0])
+
+
 def test_bench_without_pytorch_uses_the_cpu():
     code = "import sys; sys.modules['torch'] = None; import stridon.__main__"
     output = subprocess.check_output([sys.executable, "-c", code, "bench", *PROBLEMS], text=True)
@@ -114,7 +125,7 @@ def test_bench_gives_each_candidate_a_row(bench, device):
     )
 
 
-@pytest.mark.parametrize("problem", [TOPK, CONV, PROBLEMS[0], PROBLEMS[2], PROBLEMS[9]])
+@pytest.mark.parametrize("problem", [TOPK, CONV, PROBLEMS[0], PROBLEMS[2], *PROBLEMS[9:14]])
 def test_bench_reports_one_wrong_element(bench, monkeypatch, capsys, problem):
     run = Workload.run
 
@@ -131,7 +142,7 @@ def test_bench_reports_one_wrong_element(bench, monkeypatch, capsys, problem):
 
 
 def test_a_failing_case_does_not_stop_the_others(bench):
-    status, results = bench("relayout src=int4[4,4]", TOPK, "--no-peers")
+    status, results = bench("relayout src=complex64[4,4]", TOPK, "--no-peers")
     assert (status, [result["status"] for result in results]) == (1, ["failed", "ok"])
 
 
@@ -147,6 +158,8 @@ def test_every_case_is_a_valid_problem(on_cpu):
     ("name", "microseconds"),
     [
         ("transpose", 179.0),
+        ("transpose-4-bit", 89.5),
+        ("topk-inner-axis", 275.7),
         ("sampling-1", 1.5),
         ("argsort-rows", 33.6),
         ("resnet-stem/float16/last/train", 171.3),

@@ -34,6 +34,13 @@ class Arrays(Protocol):
     def copy_bandwidth(self) -> float: ...
 
 
+def elements_in(storage: Array, layout: Layout, module: Any) -> Array:
+    """The storage itself or, for a 4-bit operand, a copy with a byte for each nibble."""
+    if layout.bits != 4:
+        return storage
+    return module.stack([storage & 0xF, storage >> 4], -1).reshape(-1)
+
+
 class NumpyArrays:
     module: Any = np
     device = "cpu"
@@ -44,7 +51,7 @@ class NumpyArrays:
     def empty(self, layout: Layout) -> Array:
         if layout.dtype == "bfloat16":
             raise ValueError("bfloat16 needs PyTorch")
-        return np.empty(layout.storage_size, layout.dtype)
+        return np.empty(layout.storage_size, layout.storage_dtype)
 
     def normal(self, layout: Layout) -> Array:
         return self._filled(layout, self._random.standard_normal(layout.storage_size, np.float32))
@@ -61,6 +68,7 @@ class NumpyArrays:
         return storage
 
     def view(self, storage: Array, layout: Layout) -> Array:
+        storage = elements_in(storage, layout, np)
         strides = [stride * storage.itemsize for stride in layout.strides]
         return np.lib.stride_tricks.as_strided(storage[layout.origin :], layout.shape, strides)
 

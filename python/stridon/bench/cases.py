@@ -68,6 +68,11 @@ def _matches(entry: Entry, pattern: str) -> bool:
     )
 
 
+def _form(entry: Entry) -> str:
+    """The family whose keys the entry has."""
+    return str(entry.get("form", entry["family"]))
+
+
 def _cut_down(entry: Entry) -> Case:
     if "float" in entry["dtype"]:
         entry = entry | {"dtype": "float32"}
@@ -80,7 +85,9 @@ def _cut_down(entry: Entry) -> Case:
 
 def _halved(entry: Entry) -> Entry:
     """With half the batch or, if there is none to halve, half the longest other axis."""
-    if entry["family"] == "topk":
+    if _form(entry) == "topk":
+        if inner := entry.get("inner"):
+            return entry | {"inner": [inner[0] // 2, *inner[1:]]}
         if entry["rows"] > 1:
             return entry | {"rows": entry["rows"] // 2}
         k_follows_n = entry["mode"] in ("kth", "argsort")
@@ -89,7 +96,7 @@ def _halved(entry: Entry) -> Entry:
     if len(shape) > 2 and shape[0] > 1:
         shape[0] //= 2
     else:
-        first = 0 if entry["family"] == "relayout" else 2  # Channels decide the algorithm.
+        first = 0 if _form(entry) == "relayout" else 2  # Channels decide the algorithm.
         axis = max(range(first, len(shape)), key=shape.__getitem__)
         shape[axis] = shape[axis] // 2 | shape[axis] % 2  # An odd extent stays odd.
     return entry | {"shape": shape}
@@ -97,7 +104,7 @@ def _halved(entry: Entry) -> Entry:
 
 def _to_case(entry: Entry) -> Case:
     writers = {"topk": _topk_text, "relayout": _relayout_text, "pool": _pool_text}
-    problem = Problem.parse(writers.get(entry["family"], _conv_text)(entry))
+    problem = Problem.parse(writers.get(_form(entry), _conv_text)(entry))
     return Case(entry["name"], problem, entry.get("data", "normal"), entry.get("pass") == "train")
 
 
@@ -110,11 +117,12 @@ def _operand(entry: Entry, shape: Iterable[int]) -> str:
 
 
 def _topk_text(entry: Entry) -> str:
-    x = _operand(entry, (entry["rows"], entry["n"]))
+    x = _operand(entry, (entry["rows"], entry["n"], *entry.get("inner", ())))
     largest = json.dumps(entry["largest"])
     if entry["mode"] == "argsort":
-        return f"sort x={x} descending={largest} index_dtype=int32"
-    return f"topk x={x} k={entry['k']} largest={largest} mode={entry['mode']} index_dtype=int32"
+        return f"sort x={x} axis=1 descending={largest} index_dtype=int32"
+    arguments = f"k={entry['k']} axis=1 largest={largest} mode={entry['mode']}"
+    return f"topk x={x} {arguments} index_dtype=int32"
 
 
 def _relayout_text(entry: Entry) -> str:

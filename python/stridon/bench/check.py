@@ -23,7 +23,8 @@ def find_fault(
         size = math.prod(result.shape)
         if size == 0:
             continue
-        if problem.operator == "conv" or arguments.get("mode") == "avg" or name == "dx":
+        pooled_gradient = problem.operator == "pool_backward" and name == "dx"
+        if problem.operator == "conv" or arguments.get("mode") == "avg" or pooled_gradient:
             dtype = next(iter(problem.outputs.values())).dtype
             summation = TF32_SUMMATION if arguments.get("tf32") else SUMMATION
             wanted = arrays.module.asarray(expected[name], dtype=arrays.module.float32)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stridon._core import DeviceStatus, Problem
+from stridon._core import DeviceStatus, Layout, Problem
 
 SHORTEST_LAUNCH = 1.5e-6
 
@@ -14,8 +14,13 @@ def moved_bytes(problem: Problem, *, trains: bool = False) -> int:
         layouts = [problem.inputs["grad"], problem.outputs["dx"]] * 2
     else:
         layouts = [*problem.inputs.values(), *problem.outputs.values()]
+    return sum(map(_held_bytes, layouts))
+
+
+def _held_bytes(layout: Layout) -> int:
     # A broadcast operand has more elements than memory.
-    return sum(min(math.prod(each.shape), each.storage_size) * each.bits // 8 for each in layouts)
+    stored = layout.storage_size * max(layout.bits, 8)
+    return min(math.prod(layout.shape) * layout.bits, stored) // 8
 
 
 def operations(problem: Problem) -> int:

@@ -11,7 +11,7 @@ def peer_for(problem: Problem) -> Peer | None:
     if len(problem.inputs) > 1 or problem.operator not in ("relayout", "topk", "sort"):
         return None
     [(name, layout)] = problem.inputs.items()
-    if layout.dtype == "bfloat16":
+    if layout.dtype == "bfloat16" or layout.bits == 4:
         return None
     arrays, arguments = NumpyArrays(), problem.arguments
 

@@ -9,7 +9,7 @@ import torch
 
 import stridon
 from stridon._core import Layout
-from stridon.bench.arrays import Array, NumpyArrays
+from stridon.bench.arrays import Array, NumpyArrays, elements_in
 from stridon.bench.timing import REPLAYS, Call, time_on_cpu
 
 GPU_COPIED_BYTES = 256 << 20
@@ -19,10 +19,11 @@ LONGEST_REPLAY = 20e-3
 
 def strided_view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:
     """PyTorch has no negative strides, so a layout with any gives a flipped copy."""
+    elements: torch.Tensor = elements_in(storage, layout, torch)
     shape, strides = layout.shape, layout.strides
     flipped = [axis for axis, stride in enumerate(strides) if stride < 0]
     lowest = layout.origin + sum((shape[axis] - 1) * strides[axis] for axis in flipped)
-    view = storage.as_strided(shape, [abs(stride) for stride in strides], lowest)
+    view = elements.as_strided(shape, [abs(stride) for stride in strides], lowest)
     return view.flip(flipped) if flipped else view
 
 
@@ -37,7 +38,7 @@ class TorchArrays:
         self._random = torch.Generator(device).manual_seed(0)
 
     def empty(self, layout: Layout) -> Array:
-        dtype = getattr(torch, layout.dtype)
+        dtype = getattr(torch, layout.storage_dtype)
         return torch.empty(layout.storage_size, dtype=dtype, device=self.device)
 
     def normal(self, layout: Layout) -> Array:

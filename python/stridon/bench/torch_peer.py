@@ -23,6 +23,8 @@ def peer_for(workload: Workload) -> Peer | None:
     # PyTorch's backward pass needs its forward pass, which would be timed too.
     if operator is None or (problem.operator == "pool_backward" and not workload.case.trains):
         return None
+    if any(layout.bits == 4 for layout in problem.inputs.values()):
+        return None  # As the oracle, PyTorch works on a byte for each nibble.
     return lambda storages: operator(_views(workload, storages))
 
 
@@ -32,7 +34,7 @@ def expected_results(workload: Workload) -> Tensors | None:
     if operator is None:
         return None
     operands = _views(workload, workload.inputs)
-    if problem.operator == "relayout":
+    if problem.operator in ("relayout", "to_blocked", "from_blocked", "topk_backward"):
         return operator(operands)
     if problem.operator in ("topk", "sort"):
         return _select_by_stable_sort(operands["x"], **problem.arguments)
@@ -50,7 +52,15 @@ def _views(workload: Workload, storages: Storages) -> Tensors:
 def _operator_for(problem: Problem) -> Operator | None:
     if any(0 in layout.shape for layout in problem.inputs.values()):
         return None  # PyTorch refuses some empty inputs, and gives others the wrong shape.
-    builders = {"relayout": _relayout, "topk": _select, "sort": _select, "conv": _conv}
+    builders = {
+        "relayout": _relayout,
+        "to_blocked": _to_blocked,
+        "from_blocked": _from_blocked,
+        "topk": _select,
+        "sort": _select,
+        "topk_backward": _scatter,
+        "conv": _conv,
+    }
     return builders.get(problem.operator, _pool)(problem)
 
 
@@ -66,6 +76,37 @@ def _relayout(problem: Problem) -> Operator | None:
             return {"dst": src}  # torch.flip has made the copy.
         dst = src.new_empty_strided(target.shape, target.strides)
         return {"dst": dst.copy_(src.reshape(target.shape))}
+
+    return run
+
+
+def _to_blocked(problem: Problem) -> Operator | None:
+    block = problem.arguments["block"]
+
+    def run(operands: Tensors) -> Tensors:
+        x = operands["x"]
+        if missing := -x.shape[1] % block:
+            x = F.pad(x, [0, 0] * (x.ndim - 2) + [0, missing])
+        blocks = x.unflatten(1, (-1, block)).movedim(2, -1)
+        return {"y": blocks.clone(memory_format=torch.contiguous_format)}
+
+    return run
+
+
+def _from_blocked(problem: Problem) -> Operator | None:
+    def run(operands: Tensors) -> Tensors:
+        padded = operands["y"].movedim(-1, 2).clone(memory_format=torch.contiguous_format)
+        return {"x": padded.flatten(1, 2)[:, : problem.arguments["channels"]].contiguous()}
+
+    return run
+
+
+def _scatter(problem: Problem) -> Operator | None:
+    shape, axis = problem.outputs["dx"].shape, problem.arguments["axis"]
+
+    def run(operands: Tensors) -> Tensors:
+        grad = operands["grad"]
+        return {"dx": grad.new_zeros(shape).scatter_(axis, operands["indices"].long(), grad)}
 
     return run
 

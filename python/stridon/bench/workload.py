@@ -21,7 +21,7 @@ class Workload:
         self.case = case
         self.arrays = arrays
         problem = case.problem
-        forward = problem.forward() if problem.operator == "pool_backward" else None
+        forward = problem.forward() if problem.operator.endswith("_backward") else None
         self._earlier = forward if case.trains else None
         self.layouts = (forward.inputs | forward.outputs if forward else {}) | problem.inputs
         self.layouts |= problem.outputs
@@ -90,8 +90,8 @@ class Workload:
         if name == "lengths":
             longest = problem.inputs["x"].shape[problem.arguments["axis"]]
             return arrays.integers(layout, 0, longest + 1)
-        if layout.dtype in INTEGERS:
-            limits = np.iinfo(layout.dtype)
+        if layout.storage_dtype in INTEGERS:
+            limits = np.iinfo(layout.storage_dtype)
             return arrays.integers(layout, limits.min, min(limits.max + 1, 2**63 - 1))
         if layout.dtype not in FLOATS:
             raise ValueError(f"the benchmark makes no {layout.dtype} data")
