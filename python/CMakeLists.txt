@@ -8,6 +8,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/array_kind.cpp
   src/call.cpp
   src/module.cpp
+  src/nibbles.cpp
   src/numpy_kind.cpp
   src/operators.cpp
   src/problems.cpp

@@ -1,27 +1,67 @@
 #include "call.h"
 
+#include "arguments.h"
+#include "nibbles.h"
 #include "stridon/plan.h"
 
 namespace stridon::python {
 
-Tensor Call::view(std::string_view operand, nb::handle array, Access access) {
-  return convert(operand, array, [&](nb::handle value) {
-    const ArrayKind& kind = ArrayKind::of(value);
-    const Tensor tensor = kind.view(value, access);
-    if (kind_ == nullptr) {
-      kind_ = &kind;
-      device_ = tensor.device;
-      first_array_ = value;
-      first_operand_ = operand;
-    } else if (kind_ != &kind) {
-      throw TypeError(std::string("is ") + kind.description() + ", but " +
-                      std::string(first_operand_) + " is " + kind_->description());
-    } else if (device_ != tensor.device) {
-      throw ValueError("is on " + tensor.device.text() + ", but " + std::string(first_operand_) +
-                       " is on " + device_.text());
-    }
-    return tensor;
+Call::Operand Call::inspect(std::string_view name, nb::handle array, Access access) const {
+  return convert(name, array, [&](nb::handle value) {
+    nb::object storage = storage_of(value);
+    const ArrayKind& kind = ArrayKind::of(storage);
+    const Tensor tensor = kind.view(storage, access);
+    const bool plain = storage.is(value);
+    return Operand{&kind, std::move(storage), plain ? tensor : view_nibbles(value, tensor)};
   });
+}
+
+void Call::admit(std::string_view name, nb::handle array, const Operand& operand) {
+  if (kind_ == nullptr) {
+    kind_ = operand.kind;
+    device_ = operand.tensor.device;
+    first_array_ = array;
+    first_storage_ = operand.storage;
+    first_operand_ = name;
+  } else if (kind_ != operand.kind) {
+    fail<TypeError>(std::string(name) + " is " + operand.kind->description() + ", but " +
+                    std::string(first_operand_) + " is " + kind_->description());
+  } else if (device_ != operand.tensor.device) {
+    fail(std::string(name) + " is on " + operand.tensor.device.text() + ", but " +
+         std::string(first_operand_) + " is on " + device_.text());
+  }
+}
+
+Tensor Call::view(std::string_view name, nb::handle array, Access access) {
+  const Operand operand = inspect(name, array, access);
+  admit(name, array, operand);
+  return operand.tensor;
+}
+
+Call::Output Call::new_output(const Layout& layout) {
+  if (bits(layout.dtype) != 4) return {.tensor = {.layout = layout}};
+  return output("out", first_array_.attr("_result")(to_tuple(layout.shape)));
+}
+
+nb::object Call::copy(nb::handle src, nb::handle dst) {
+  const Tensor source = input("src", src);
+  const Operand target = inspect("dst", dst, Access::write);
+  const Device destination = target.tensor.device;
+  if (destination == device_) {
+    admit("dst", dst, target);
+    return run(Relayout{}, {source}, {{target.tensor, nb::borrow(dst)}});
+  }
+  const Stream source_stream = kind_->current_stream(device_);
+  const Stream target_stream = target.kind->current_stream(destination);
+  const bool from_host = device_.kind == DeviceKind::cpu;
+  {
+    const nb::gil_scoped_release released;
+    // The library takes one stream, and between two GPUs that is the source's.
+    if (!from_host) synchronize(destination, target_stream);
+    relayout(source, target.tensor, from_host ? target_stream : source_stream, options_);
+  }
+  target.kind->mark_written(target.storage);
+  return nb::borrow(dst);
 }
 
 nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
@@ -47,10 +87,10 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   std::array<void*, max_outputs> targets{};
   for (std::size_t place = 0; place < planned.size(); ++place) {
     if (place < outputs.size() && outputs[place].array.is_valid()) {
-      results.at(place) = nb::borrow(outputs[place].array);
+      results.at(place) = outputs[place].array;
       targets[place] = outputs[place].tensor.data;
     } else if (planned[place].present()) {
-      ArrayKind::Allocation made = kind_->allocate(planned[place], first_array_);
+      ArrayKind::Allocation made = kind_->allocate(planned[place], first_storage_);
       results.at(place) = std::move(made.array);
       targets[place] = made.data;
     }
@@ -61,7 +101,7 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   const std::size_t bytes = plan.workspace_bytes();
   if (bytes != 0) {
     const Layout layout = Layout::contiguous(DType::uint8, {static_cast<std::int64_t>(bytes)});
-    workspace = kind_->allocate(layout, first_array_);
+    workspace = kind_->allocate(layout, first_storage_);
   }
 
   const Stream stream = kind_->current_stream(device_);
@@ -71,7 +111,7 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
              std::span(targets).first(planned.size()), {workspace.data, bytes});
   }
   for (const Output& output : outputs) {
-    if (output.array.is_valid()) kind_->mark_written(output.array);
+    if (output.array.is_valid()) kind_->mark_written(storage_of(output.array));
   }
   if (results[1].is_valid()) return nb::make_tuple(results[0], results[1]);
   return std::move(results[0]);

@@ -25,7 +25,7 @@ class Call {
     /// If its layout is absent, the plan chooses one.
     Tensor tensor{};
     /// The caller's array. If there is none, run() allocates it.
-    nb::handle array{};
+    nb::object array{};
   };
 
   Call(std::string_view name, const Algorithm& algorithm)
@@ -42,8 +42,10 @@ class Call {
     return array.is_none() ? Output{} : output(operand, array);
   }
   Output output(std::string_view operand, nb::handle array) {
-    return {view(operand, array, Access::write), array};
+    return {view(operand, array, Access::write), nb::borrow(array)};
   }
+  /// An output for run() to allocate. A 4-bit one is made now, in the first operand's packing.
+  Output new_output(const Layout& layout);
 
   /// parse(value), with the names of the operator and the argument before any error.
   template <class Parse>
@@ -71,14 +73,27 @@ class Call {
     return run(operation, std::span(inputs), std::span(outputs));
   }
 
+  /// A relayout, whose operands may be of two kinds if they are on two devices. Returns `dst`.
+  nb::object copy(nb::handle src, nb::handle dst);
+
  private:
-  Tensor view(std::string_view operand, nb::handle array, Access access);
+  struct Operand {
+    const ArrayKind* kind;
+    nb::object storage;
+    Tensor tensor;
+  };
+
+  Operand inspect(std::string_view name, nb::handle array, Access access) const;
+  /// Holds an operand to the call's framework and device.
+  void admit(std::string_view name, nb::handle array, const Operand& operand);
+  Tensor view(std::string_view name, nb::handle array, Access access);
 
   std::string_view name_;
   Options options_;
   const ArrayKind* kind_ = nullptr;
   Device device_;
   nb::handle first_array_;
+  nb::object first_storage_;
   std::string_view first_operand_;
 };
 

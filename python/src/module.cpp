@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "bindings.h"
+#include "nibbles.h"
 #include "stridon/device.h"
 #include "stridon/error.h"
 
@@ -58,6 +59,7 @@ void bind_devices(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   module.attr("__version__") = STRIDON_VERSION;
+  stridon::python::import_nibbles();
   stridon::python::bind_errors(module);
   stridon::python::bind_devices(module);
   stridon::python::bind_operators(module);

@@ -3,13 +3,13 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include <cstddef>
 #include <utility>
 
 #include "arguments.h"
 #include "bindings.h"
 #include "call.h"
 #include "stridon/plan.h"
+#include "views.h"
 
 namespace stridon::python {
 namespace {
@@ -47,14 +47,12 @@ object sort(handle x, int axis, bool descending, handle indices, handle index_dt
 }
 
 object relayout(handle src, handle dst, const Algorithm& algorithm) {
-  Call call("relayout", algorithm);
-  const Tensor source = call.input("src", src);
-  return call.run(Relayout{}, {source}, {call.output("dst", dst)});
+  return Call("relayout", algorithm).copy(src, dst);
 }
 
 /// `out`, which must have the shape of `layout`, or else a new array with that layout.
 Call::Output output_like(Call& call, handle out, const Layout& layout) {
-  if (out.is_none()) return {.tensor = {.layout = layout}};
+  if (out.is_none()) return call.new_output(layout);
   const Call::Output output = call.output("out", out);
   if (output.tensor.layout.shape != layout.shape) {
     call.fail("out has the shape " + text_of(to_tuple(output.tensor.layout.shape)) +
@@ -63,15 +61,33 @@ Call::Output output_like(Call& call, handle out, const Layout& layout) {
   return output;
 }
 
+/// Where a backward pass puts dx: in the memory order of `x` or, if that is a shape, of grad.
+Call::Output input_gradient(Call& call, const Layout& grad, handle x, handle out) {
+  const bool is_shape = is_sequence(x);
+  const Layout model = is_shape ? grad : call.input("x", x).layout;
+  const Layout dx = call.convert("x", x, [&](handle) {
+    const Dims shape = is_shape ? parse_ints(x) : model.shape;
+    if (shape.size() != grad.rank()) throw ValueError("and grad differ in rank");
+    return model.dense_like(grad.dtype, shape);
+  });
+  return output_like(call, out, dx);
+}
+
+object topk_backward(handle grad, handle indices, handle x, int axis, handle out,
+                     const Algorithm& algorithm) {
+  Call call("topk_backward", algorithm);
+  const std::array inputs{call.input("grad", grad), call.input("indices", indices)};
+  return call.run(TopKBackward{axis}, inputs,
+                  std::array{input_gradient(call, inputs[0].layout, x, out)});
+}
+
 object contiguous(handle x, handle out, const Algorithm& algorithm) {
   Call call("contiguous", algorithm);
   const Tensor source = call.input("x", x);
-  const Layout dense = Layout::contiguous(source.layout.dtype, source.layout.shape);
-  const Call::Output output = output_like(call, out, dense);
-  for (int axis = 0; axis < dense.rank() && dense.elements() != 0; ++axis) {
-    if (dense.shape[axis] > 1 && output.tensor.layout.strides[axis] != dense.strides[axis]) {
-      call.fail("out is not contiguous: relayout() writes to any strides");
-    }
+  const Call::Output output =
+      output_like(call, out, Layout::contiguous(source.layout.dtype, source.layout.shape));
+  if (!out.is_none() && !is_contiguous(output.tensor.layout)) {
+    call.fail("out is not contiguous: relayout() writes to any strides");
   }
   return call.run(Relayout{}, {source}, {output});
 }
@@ -92,11 +108,28 @@ object flip(handle x, handle axes, handle out, const Algorithm& algorithm) {
       call.fail("the axis " + std::to_string(axis) + " is given twice");
     }
     if (layout.elements() == 0) continue;
-    source.data = static_cast<std::byte*>(source.data) +
-                  (layout.shape[axis] - 1) * layout.strides[axis] * (bits(layout.dtype) / 8);
+    advance(source, (layout.shape[axis] - 1) * layout.strides[axis]);
     layout.strides[axis] = -layout.strides[axis];
   }
   return call.run(Relayout{}, {source}, {output});
+}
+
+object run_blocked(Call& call, const Operation& op, const Tensor& source, handle out) {
+  // The plan would choose the flat packing for a 4-bit result, so ask it only for the shape.
+  const bool packs = out.is_none() && bits(source.layout.dtype) == 4;
+  return call.run(op, {source},
+                  {packs ? call.new_output(Problem(op, {source.layout}).outputs()[0])
+                         : call.optional_output("out", out)});
+}
+
+object to_blocked(handle x, std::int64_t block, handle out, const Algorithm& algorithm) {
+  Call call("to_blocked", algorithm);
+  return run_blocked(call, ToBlocked{block}, call.input("x", x), out);
+}
+
+object from_blocked(handle y, std::int64_t channels, handle out, const Algorithm& algorithm) {
+  Call call("from_blocked", algorithm);
+  return run_blocked(call, FromBlocked{channels}, call.input("y", y), out);
 }
 
 object conv(handle x, handle w, handle bias, handle stride, handle padding, handle dilation,
@@ -175,16 +208,9 @@ object run_pool_backward(Call& call, Pool forward, handle grad, handle x, handle
     forward.indices = saved.layout.dtype == DType::int64 ? PoolIndices::flat : PoolIndices::window;
   }
   const bool needs_values = forward.mode == PoolMode::max && !saved.layout.present();
-  const bool is_shape = !needs_values && is_sequence(x);
-  const Tensor source = is_shape ? Tensor{} : call.input("x", x);
-  const Dims shape = is_shape ? call.convert("x", x, parse_ints) : source.layout.shape;
-  const Layout& model = is_shape ? gradient.layout : source.layout;
-  const Layout dx = call.convert("x", x, [&](handle) {
-    if (shape.size() != gradient.layout.rank()) throw ValueError("and grad differ in rank");
-    return model.dense_like(gradient.layout.dtype, shape);
-  });
-  return call.run(PoolBackward{forward}, {gradient, needs_values ? source : Tensor{}, saved},
-                  {output_like(call, out, dx)});
+  const Tensor source = needs_values ? call.input("x", x) : Tensor{};
+  return call.run(PoolBackward{forward}, {gradient, source, saved},
+                  {input_gradient(call, gradient.layout, x, out)});
 }
 
 object max_pool_backward(handle grad, handle x, handle window, handle stride, handle padding,
@@ -203,6 +229,27 @@ object avg_pool_backward(handle grad, handle x, handle window, handle stride, ha
   Pool op = windows(call, PoolMode::average, window, stride, padding, ceil_mode);
   op.count_padding = count_padding;
   return run_pool_backward(call, op, grad, x, nb::none(), out);
+}
+
+object run_adaptive_backward(Call& call, PoolMode mode, handle grad, handle x, handle indices,
+                             handle out) {
+  const Dims shape = call.input("grad", grad).layout.shape;
+  if (shape.size() < 3 || shape.size() > 5) {
+    call.fail("grad has the shape " + text_of(to_tuple(shape)) + ", but must have 3 to 5 axes");
+  }
+  const Pool op{.mode = mode, .adaptive = {shape.begin() + 2, shape.end()}};
+  return run_pool_backward(call, op, grad, x, indices, out);
+}
+
+object adaptive_max_pool_backward(handle grad, handle x, handle indices, handle out,
+                                  const Algorithm& algorithm) {
+  Call call("adaptive_max_pool_backward", algorithm);
+  return run_adaptive_backward(call, PoolMode::max, grad, x, indices, out);
+}
+
+object adaptive_avg_pool_backward(handle grad, handle x, handle out, const Algorithm& algorithm) {
+  Call call("adaptive_avg_pool_backward", algorithm);
+  return run_adaptive_backward(call, PoolMode::average, grad, x, nb::none(), out);
 }
 
 }  // namespace
@@ -228,13 +275,24 @@ void bind_operators(nb::module_& module) {
              algorithm, "The k-th smallest or largest value along an axis, counting from 1.");
   module.def("sort", sort, "x"_a, axis, "descending"_a = false, indices, index_dtype, nb::kw_only(),
              algorithm, "(values, indices) of a stable sort. NaN ranks above infinity.");
+  module.def(
+      "topk_backward", topk_backward, "grad"_a, "indices"_a, "x"_a, axis, nb::kw_only(), out,
+      algorithm,
+      "The gradient of topk or sort: zero, except that dx[indices] = grad along the axis.\n\n"
+      "x may be just a shape. An index out of range is skipped. Repeats of an index are not "
+      "summed: they give NaN unless their gradients have the same bits.");
 
   module.def("relayout", relayout, "src"_a, "dst"_a, nb::kw_only(), algorithm,
-             "Copies src to dst, pairing elements in row-major order, and returns dst.");
+             "Copies src to dst, pairing elements in row-major order, and returns dst.\n\n"
+             "They may be on different devices, and then the call waits for the copy.");
   module.def("contiguous", contiguous, "x"_a, nb::kw_only(), out, algorithm,
              "A row-major copy of x.");
   module.def("flip", flip, "x"_a, "axes"_a, nb::kw_only(), out, algorithm,
              "A copy of x with the given axes reversed.");
+  module.def("to_blocked", to_blocked, "x"_a, "block"_a, nb::kw_only(), out, algorithm,
+             "(N, C, spatial) as (N, ceil(C / block), spatial, block), padded with zeros.");
+  module.def("from_blocked", from_blocked, "y"_a, "channels"_a, nb::kw_only(), out, algorithm,
+             "The inverse of to_blocked: (N, blocks, spatial, block) as (N, channels, spatial).");
 
   module.def("conv", conv, "x"_a, "w"_a, "bias"_a = nb::none(), "stride"_a = 1, padding, dilation,
              "groups"_a = 1, "flip"_a = false, "residual"_a = nb::none(),
@@ -258,6 +316,12 @@ void bind_operators(nb::module_& module) {
   module.def("avg_pool_backward", avg_pool_backward, "grad"_a, "x"_a, "window"_a, pool_stride,
              padding, ceil_mode, count_padding, nb::kw_only(), out, algorithm,
              "The gradient of avg_pool. x may be just a shape.");
+  module.def("adaptive_max_pool_backward", adaptive_max_pool_backward, "grad"_a, "x"_a, indices,
+             nb::kw_only(), out, algorithm,
+             "The gradient of adaptive_max_pool. Given its `indices`, x may be just a shape.");
+  module.def("adaptive_avg_pool_backward", adaptive_avg_pool_backward, "grad"_a, "x"_a,
+             nb::kw_only(), out, algorithm,
+             "The gradient of adaptive_avg_pool. x may be just a shape.");
 }
 
 }  // namespace stridon::python

@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
+from stridon._nibbles import Nibbles
+
 class _Array(Protocol):
     """A NumPy array or a PyTorch tensor, described so that PyTorch need not be installed."""
 
@@ -9,6 +11,7 @@ class _Array(Protocol):
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 _A = TypeVar("_A", bound=_Array)
+_M = TypeVar("_M", bound=_Array | Nibbles)  # What can be moved.
 # Indices are of the input's kind, but not of its dtype, which a NumPy array's type may state.
 _Indices: TypeAlias = Any
 _Ints: TypeAlias = int | Sequence[int]
@@ -52,9 +55,22 @@ def sort(
     *,
     algorithm: str | None = None,
 ) -> tuple[_A, _Indices]: ...
-def relayout(src: _Array, dst: _A, *, algorithm: str | None = None) -> _A: ...
-def contiguous(x: _A, *, out: _A | None = None, algorithm: str | None = None) -> _A: ...
-def flip(x: _A, axes: _Ints, *, out: _A | None = None, algorithm: str | None = None) -> _A: ...
+def topk_backward(
+    grad: _A,
+    indices: _Array,
+    x: _Array | Sequence[int],
+    axis: int = -1,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+def relayout(src: _Array | Nibbles, dst: _M, *, algorithm: str | None = None) -> _M: ...
+def contiguous(x: _M, *, out: _M | None = None, algorithm: str | None = None) -> _M: ...
+def flip(x: _M, axes: _Ints, *, out: _M | None = None, algorithm: str | None = None) -> _M: ...
+def to_blocked(x: _M, block: int, *, out: _M | None = None, algorithm: str | None = None) -> _M: ...
+def from_blocked(
+    y: _M, channels: int, *, out: _M | None = None, algorithm: str | None = None
+) -> _M: ...
 def conv(
     x: _A,
     w: _Array,
@@ -150,6 +166,17 @@ def avg_pool_backward(
     out: _A | None = None,
     algorithm: str | None = None,
 ) -> _A: ...
+def adaptive_max_pool_backward(
+    grad: _A,
+    x: _Array | Sequence[int],
+    indices: _Array | None = None,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+def adaptive_avg_pool_backward(
+    grad: _A, x: _Array | Sequence[int], *, out: _A | None = None, algorithm: str | None = None
+) -> _A: ...
 
 class DeviceStatus:
     @property
@@ -197,8 +224,9 @@ def explain(
     problem: str, device: str | None = None, *, algorithm: str | None = None
 ) -> Explanation: ...
 
-# The rest is private to the benchmark. A storage is a flat array of `storage_size` elements that
-# holds an operand, with element (0, ..., 0) at `origin`.
+# The rest is private to the benchmark. A storage is a flat array of `storage_size` items that
+# holds an operand, with element (0, ..., 0) at `origin`. A 4-bit operand's items are bytes, and its
+# origin counts nibbles.
 
 class Layout:
     dtype: str
@@ -206,6 +234,7 @@ class Layout:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     origin: int
+    storage_dtype: str
     storage_size: int
 
 class Problem:

@@ -117,4 +117,12 @@ def pad(tensor, pairs, value=0.0):
     return torch.nn.functional.pad(tensor, sides, value=value)
 
 
+def blocked(x, block):
+    """(N, C, spatial) as (N, blocks, spatial, block), one channel at a time."""
+    y = x.new_zeros(x.shape[0], -(-x.shape[1] // block), *x.shape[2:], block)
+    for channel in range(x.shape[1]):
+        y[:, channel // block, ..., channel % block] = x[:, channel]
+    return y
+
+
 SPECIAL_FLOATS = [math.nan, -math.nan, math.inf, -math.inf, 0.0, -0.0]

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import stridon as sd
+from support import GPUS, Backend, assert_same_bits, random_values
 
 
 def network(x, w):
@@ -59,5 +60,53 @@ def test_results_come_from_pytorchs_allocator(gpu):
 
 
 def test_mixed_devices_are_refused(gpu):
-    with pytest.raises(ValueError, match=f"dst is on cpu, but src is on {gpu}"):
-        sd.relayout(torch.ones(3, device=gpu), torch.ones(3))
+    with pytest.raises(ValueError, match=f"out is on cpu, but x is on {gpu}"):
+        sd.contiguous(torch.ones(3, device=gpu), out=torch.ones(3))
+
+
+@pytest.mark.parametrize("other", ["numpy", "cpu", *GPUS[1:2]])
+def test_relayout_copies_between_devices(gpu, other):
+    for rng in Backend(gpu).trials():
+        shape = [rng.choice([1, 2, 5, 16, 33]) for _ in range(rng.randint(0, 4))]
+        x = random_values(shape, rng.choice([torch.uint8, torch.float16, torch.complex128]))
+        for sender, receiver in [(Backend(other), Backend(gpu)), (Backend(gpu), Backend(other))]:
+            dst = receiver.scatter(rng, torch.zeros(rng.sample(shape, len(shape)), dtype=x.dtype))
+            assert sd.relayout(sender.scatter(rng, x), dst) is dst
+            assert_same_bits(receiver.get(dst), x.reshape(dst.shape))
+
+
+def test_a_copy_larger_than_the_stage_keeps_the_gaps(gpu):
+    x = torch.randn(3001, 8000)[:, ::2]
+    canvas = torch.zeros(4000, 3005, device=gpu)
+    sd.relayout(x, canvas[:, 1:3002].T)
+    assert torch.equal(canvas.cpu(), F.pad(x.T, (1, 3)))
+    back = torch.zeros(3001, 4003)
+    sd.relayout(canvas[:, 1:3002].T, back[:, 2:4002])
+    assert torch.equal(back, F.pad(x, (2, 1)))
+
+
+def test_nibbles_cross_between_devices(gpu):
+    host = sd.Nibbles(torch.tensor([0x21, 0x43], dtype=torch.uint8).numpy(), (2, 2))
+    device = sd.Nibbles(torch.full((2, 2), 0xFF, dtype=torch.uint8, device=gpu), (2, 4))
+    sd.relayout(host.T, device[:, 1:3])
+    assert device.data.tolist() == [[0x1F, 0xF3], [0x2F, 0xF4]]
+    sd.relayout(device[:, 2], host[:, 0])
+    assert host.data.tolist() == [0x23, 0x44]
+
+
+def test_copies_between_devices_follow_the_current_stream(gpu):
+    fresh = torch.randn(64, 64).to(gpu)
+    x, y = torch.zeros_like(fresh), torch.zeros(32, 64, device=gpu)
+    pinned, result = torch.zeros(64, 64).pin_memory(), torch.zeros(64, 64)
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        sd.relayout(x.T, result)  # Compiling now would outlast the delay below.
+        torch.cuda._sleep(200_000_000)
+        x.copy_(fresh)
+        sd.relayout(x.T, result)
+        torch.cuda._sleep(200_000_000)
+        pinned.copy_(fresh, non_blocking=True)
+        sd.relayout(pinned[::2], y)
+    assert torch.equal(result, fresh.T.cpu())
+    assert torch.equal(y, fresh[::2])

@@ -95,6 +95,29 @@ def test_adaptive_pooling(backend):
         assert torch.equal(where, positions)
 
 
+@pytest.mark.parametrize("mode", ["max", "avg"])
+def test_adaptive_pooling_gradients(backend, mode):
+    for rng in backend.trials():
+        shape, _ = random_windows(rng, dilated=False)
+        size = rng.choice([1, [rng.randint(1, extent + 1) for extent in shape[2:]]])
+        dtype = rng.choice(backend.dtypes(FLOATS))
+        x = torch.randn(shape).mul(2).round().to(dtype)  # With many ties.
+        leaf = x.double().requires_grad_()
+        exact = pooling(f"adaptive_{mode}_pool", x)(leaf, size)
+        grad = random_values(exact.shape, dtype)
+        exact.backward(grad.double())
+
+        placed, gradient = backend.scatter(rng, x), backend.scatter(rng, grad)
+        if mode == "avg":
+            dx = sd.adaptive_avg_pool_backward(gradient, rng.choice([placed, shape]))
+        elif rng.random() < 0.5:
+            dx = sd.adaptive_max_pool_backward(gradient, placed)
+        else:
+            _, where = sd.adaptive_max_pool(placed, size, indices="flat")
+            dx = sd.adaptive_max_pool_backward(gradient, rng.choice([placed, shape]), where)
+        assert_rounded(backend.get(dx), leaf.grad, dtype)
+
+
 def test_window_indices_number_the_taps(backend):
     x = torch.tensor([[[[0.0, 1, 9, 2], [7, 3, 4, 5]]]])
     where = backend.get(sd.max_pool(backend.put(x), 2, indices="window")[1])

@@ -123,3 +123,37 @@ def test_reported_sort_stability(backend):
 @pytest.mark.parametrize("spelling", ["int32", np.int32, np.dtype("int32"), torch.int32])
 def test_index_dtype_spellings(spelling):
     assert sd.sort(np.zeros(3), index_dtype=spelling)[1].dtype == np.int32
+
+
+def test_topk_backward_is_the_gradient_of_a_gather(backend):
+    for rng in backend.trials():
+        keys, axis, largest = random_keys(rng, backend)
+        n = keys.shape[axis]
+        indices = stable_order(keys, axis, largest).narrow(axis, 0, rng.choice([0, 1, n // 3, n]))
+        dtype = rng.choice(backend.dtypes([*FLOATS, torch.float64]))
+        leaf = torch.zeros(keys.shape, dtype=torch.float64, requires_grad=True)
+        grad = random_values(indices.shape, dtype)
+        leaf.gather(axis, indices).backward(grad.double())
+
+        saved = backend.scatter(rng, indices.to(rng.choice([torch.int32, torch.int64])))
+        x = rng.choice([keys.shape, backend.scatter(rng, keys)])
+        out = rng.choice([None, backend.scatter(rng, torch.ones(keys.shape, dtype=dtype))])
+        dx = sd.topk_backward(backend.scatter(rng, grad), saved, x, axis, out=out)
+        assert backend.get(dx).dtype == dtype
+        assert torch.equal(backend.get(dx).double(), leaf.grad)
+
+
+def test_topk_backward_skips_the_slots_past_a_short_row(backend):
+    x, lengths = backend.put(torch.tensor([[1.0, 5, 3], [4, 9, 6]])), torch.tensor([1, 3])
+    _, indices = sd.topk(x, 2, lengths=backend.put(lengths))
+    dx = sd.topk_backward(backend.put(torch.tensor([[1.0, 2], [3, 4]])), indices, x)
+    assert backend.get(dx).tolist() == [[1, 0, 0], [0, 3, 4]]
+
+
+@pytest.mark.parametrize("repeats", [2, 100_000])
+def test_topk_backward_gives_nan_where_repeats_disagree(backend, repeats):
+    indices = torch.tensor([0, 2]).repeat(repeats)
+    grad = torch.full(indices.shape, 7.0)
+    grad[-1] = 8
+    dx = backend.get(sd.topk_backward(backend.put(grad), backend.put(indices), grad.shape))
+    assert dx[:4].view(torch.int32).tolist() == [0x40E00000, 0, 0x7FFFFFFF, 0]
