@@ -39,7 +39,7 @@ std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, 
     offer(8, 2, 2);
   } else {
     if (dense && backward && width <= 2) offer(1, 6, 4 - width % 2);
-    if (dense && width == 1) offer(1, 8, width);
+
     if (dense || width < 4) offer(1, 4, width);
     offer(1, 2, width);
     offer(1, 8, width);

@@ -1,5 +1,6 @@
 #include "ops/relayout/gpu_box_choice.h"
 
+#include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <numeric>
@@ -32,11 +33,26 @@ std::vector<Extents> row_boxes(const UnitCopy& copy, const AxisOrder& order, std
   return boxes;
 }
 
-/// Weighs a box in bytes of traffic. The weights fit measurements on an H100.
+/// Estimates a copy's time in picoseconds, by weights fitted to random copies on an H100.
 class BoxCosts {
  public:
   explicit BoxCosts(const UnitCopy& copy)
       : copy_(copy), unit_bytes_(copy.unit_bits / 8), source_order_(copy.source_order()) {}
+
+  /// Fills in what follows from the extents.
+  void complete(Box& box) const {
+    box.rows = rows_of(box.extents);
+    BoxRows& rows = box.source_rows = {};
+    for (const std::size_t axis : source_order_) {
+      // A row also ends where padding must come in, to keep a gather off a few banks.
+      const bool invites_conflicts = rows.length % 4 == 0 && rows.length * unit_bytes_ >= 16;
+      if (std::abs(copy_.axes[axis].strides[0]) != rows.length || invites_conflicts) break;
+      rows = {rows.axes + 1, rows.length, rows.length * box.extents[axis]};
+    }
+    const int word_units = std::max(4 / unit_bytes_, 1);
+    box.load_units = rows.length < (copy_.dense_source ? 2 : 4) * word_units ? 1 : word_units;
+    if (rows.length * unit_bytes_ >= 1024) box.load_units = 16 / unit_bytes_;
+  }
 
   BoxRows rows_of(const Extents& extents) const {
     const std::int64_t step = copy_.axes.back().strides[1];
@@ -62,8 +78,6 @@ class BoxCosts {
   }
 
   double total(const Box& box) const {
-    constexpr double block_start = 2500;
-    constexpr double partial_sector = 60;
     const std::size_t cut = box.extents.size() - box.rows.axes;
     double boxes = 1;
     double volume = 1;
@@ -77,10 +91,22 @@ class BoxCosts {
     }
     const double ends = on_sectors(box) ? 0 : 2 / (box.margin > 0 ? cuts : 1);
     const double rows = volume / static_cast<double>(box.rows.length);
-    const double reading = volume * 0.5 * unit_bytes_ + volume / source_row(box.extents) * 24;
-    const double writing =
-        volume * 0.4 * unit_bytes_ + rows * (12 + ends * (partial_sector + 24.0 / unit_bytes_));
-    return boxes * (block_start + reading + writing);
+    const auto [pieces, fetched] = source_pieces(box.extents, volume);
+    const double memory =
+        0.63 * unit_bytes_ * static_cast<double>(count_positions(copy_.axes)) / boxes +
+        22 * rows * ends + 9 * pieces + 0.05 * fetched;
+
+    const double source_rows =
+        box.load_units == 1 ? volume / 48 : volume / static_cast<double>(box.source_rows.length);
+    const double word_loads = 0.8 * (volume / box.load_units + source_rows) + 2 * source_rows;
+    const double end_loads =
+        copy_.dense_source || box.load_units == 1 ? 0 : 4.3 * box.load_units * source_rows;
+    const double loads = box.load_units * unit_bytes_ < 4 ? 1.5 * volume : word_loads + end_loads;
+    const double stores = 0.38 * (volume + rows * sector_bytes / unit_bytes_ / 2) +
+                          rows * (2 + 1.1 * ends * sector_bytes / unit_bytes_);
+    const double instructions = 1500 + loads + stores;
+    // The two overlap, though not wholly.
+    return boxes * std::cbrt(memory * memory * memory + instructions * instructions * instructions);
   }
 
  private:
@@ -92,17 +118,16 @@ class BoxCosts {
     return multiples * unit_bytes_ % sector_bytes == 0;
   }
 
-  /// The units of the source that a box holds with no whole sector between them.
-  double source_row(const Extents& extents) const {
+  /// How many pieces with no whole sector in their gaps a box reads, and their bytes.
+  std::pair<double, double> source_pieces(const Extents& extents, double volume) const {
     std::int64_t span = 1;
-    std::int64_t units = 1;
     for (const std::size_t axis : source_order_) {
       const std::int64_t stride = std::abs(copy_.axes[axis].strides[0]);
       if ((stride - span) * unit_bytes_ >= sector_bytes) break;
       span += (extents[axis] - 1) * stride;
-      units *= extents[axis];
+      volume /= static_cast<double>(extents[axis]);
     }
-    return static_cast<double>(units);
+    return {volume, volume * static_cast<double>(span * unit_bytes_)};
   }
 
   const UnitCopy& copy_;
@@ -116,7 +141,7 @@ Box choose_box(const UnitCopy& copy, std::int64_t units) {
   const BoxCosts costs(copy);
   const std::vector<Extents> source_rows = row_boxes(copy, copy.source_order(), units);
   Box best;
-  Box box{Extents(copy.axes.size()), {}};
+  Box box{Extents(copy.axes.size())};
   double least = std::numeric_limits<double>::infinity();
   const auto consider = [&](std::int64_t margin) {
     box.margin = margin;
@@ -131,7 +156,7 @@ Box choose_box(const UnitCopy& copy, std::int64_t units) {
       if (std::reduce(box.extents.begin(), box.extents.end(), std::int64_t{1}, std::multiplies{}) >
           units)
         break;
-      box.rows = costs.rows_of(box.extents);
+      costs.complete(box);
       consider(0);
       if (const std::int64_t margin = costs.useful_margin(box); margin > 0) consider(margin);
     }

@@ -6,7 +6,7 @@
 
 namespace stridon {
 
-/// How the destination's innermost axes in a box make contiguous rows.
+/// How a tensor's innermost axes in a box make contiguous rows.
 struct BoxRows {
   std::size_t axes = 0;
   std::int64_t grain = 1;  ///< Units for each step along the last of them.
@@ -15,7 +15,9 @@ struct BoxRows {
 
 struct Box {
   std::vector<std::int64_t> extents;
-  BoxRows rows;
+  BoxRows source_rows{};
+  int load_units = 1;  ///< In a word of the source. Rows that would be all ends go unit by unit.
+  BoxRows rows{};      ///< The destination's.
   /// How many steps along the rows' last axis belong to the next box.
   std::int64_t margin = 0;
 };

@@ -19,6 +19,7 @@ struct Side {
   JointAxes<2> along;  ///< The axes of a row. Runs are cut along the first.
   int width = 1;
   int group = 1;
+  int spare_groups = 0;  ///< A run that starts before its row has one more.
 };
 
 /// The length at which to cut `units` of a row into runs, so that few threads idle.
@@ -26,7 +27,7 @@ std::int64_t run_length(const Side& side, std::int64_t grain, std::int64_t units
   std::int64_t best = grain;
   double most_use = 0;
   for (std::int64_t length = grain; length < units + grain; length += grain) {
-    const std::int64_t groups = divide_up<std::int64_t>(length, side.group);
+    const std::int64_t groups = divide_up<std::int64_t>(length, side.group) + side.spare_groups;
     const std::int64_t words = groups * side.group / side.width;
     if (groups > kernel::max_run_groups || words > threads) break;
     const std::int64_t abreast = threads / words;
@@ -55,7 +56,8 @@ kernel::BoxRuns runs_of(const Side& side, std::int64_t own_steps, bool has_ends)
   // The table of places runs on past a row's end, so its last axis must stay.
   JointAxes<2> along = side.along;
   along.front().extent = std::max<std::int64_t>(cut.extent, 2);
-  const auto words = static_cast<int>(round_up<std::int64_t>(length, side.group) / side.width);
+  const auto words =
+      static_cast<int>(round_up<std::int64_t>(length, side.group) / side.width) + side.spare_groups;
   const auto count = static_cast<int>(count_positions(runs));
   return {.runs = walk_of(merge_axes(runs)),
           .along = walk_of(merge_axes(along)),
@@ -90,8 +92,9 @@ class BoxPlanner {
     kernel::BoxCopy args{};
     args.has_margin = box_.margin > 0;
     args.staged_bytes = round_up(static_cast<int>(staged_units_) * unit_bytes_, 16);
-    const Side src = source();
-    args.src = runs_of(src, src.along.front().extent, !source_keeps_to_words(src));
+    Side src = source();
+    src.spare_groups = has_ends_ && copy_.dense_source ? 1 : 0;
+    args.src = runs_of(src, src.along.front().extent, has_ends_);
     const Side dst = destination();
     const bool uneven_rows = std::ranges::any_of(dst.rows, [&](const JointAxis<2>& axis) {
       return axis.extent > 1 && axis.strides[0] % dst.group != 0;
@@ -99,10 +102,15 @@ class BoxPlanner {
     args.dst = runs_of(dst, box_.extents[cut] - box_.margin, uneven_rows);
     std::int64_t blocks = 1;
     std::int64_t span = 64;
+    std::int64_t source_span = 1;
+    std::int64_t lowest = 0;
+    std::int64_t highest = 0;
     for (const std::size_t axis : copy_.destination_order()) {
       const auto [extent, strides] = copy_.axes[axis];
       const std::int64_t last = box_.extents[axis] - 1;
       span += last * std::max(std::abs(strides[0]), strides[1]) * unit_bytes_;
+      source_span += last * std::abs(strides[0]);
+      (strides[0] < 0 ? lowest : highest) += (extent - 1) * strides[0];
       if (strides[0] < 0) {
         args.staged_origin -= static_cast<int>(last * staged_[axis]);
         args.src_origin += last * strides[0];
@@ -119,8 +127,10 @@ class BoxPlanner {
                                 {strides[0], strides[1]}};
       blocks *= divide_up(extent, step);
     }
+    args.inner_corners[0] = lowest + box_.load_units;
+    args.inner_corners[1] = copy_.dense_source ? highest - source_span - box_.load_units : lowest;
     const DType offset = span < std::int64_t{1} << 32 ? DType::uint32 : DType::uint64;
-    const kernel::BoxShape shape{unit_bytes_, load_units_, store_units_, sector_units_};
+    const kernel::BoxShape shape{unit_bytes_, box_.load_units, store_units_, sector_units_};
     Recipe recipe{fmt::format("reads {} runs of {} bytes, and writes {} of {}{}", args.src.count,
                               args.src.length * unit_bytes_, args.dst.count,
                               args.dst.length * unit_bytes_,
@@ -140,25 +150,15 @@ class BoxPlanner {
   /// Lays the box out in the source's order. Each stride equals the source's modulo a word, and is
   /// padded to spread a gather over the banks.
   void plan_stage() {
-    std::size_t row_axes = 0;
-    std::int64_t row = 1;
-    for (const std::size_t axis : source_order_) {
-      const bool invites_conflicts = row % 4 == 0 && row * unit_bytes_ >= 16;
-      if (source_stride(axis) != row || invites_conflicts) break;
-      row *= box_.extents[axis];
-      ++row_axes;
-    }
-    // Short rows would be all ends, so they go unit by unit.
-    if (row >= 4 * word_units_)
-      load_units_ = row * unit_bytes_ >= 1024 ? 16 / unit_bytes_ : word_units_;
-
-    const int padding_unit = std::max(load_units_, word_units_);
+    const int padding_unit = std::max(box_.load_units, word_units_);
     std::int64_t size = 1;
     for (std::size_t place = 0; place < source_order_.size(); ++place) {
       const std::size_t axis = source_order_[place];
       std::int64_t pitch = size;
-      if (place >= row_axes && box_.extents[axis] > 1) {
-        pitch += (source_stride(axis) - size) & (load_units_ - 1);
+      if (place >= box_.source_rows.axes && box_.extents[axis] > 1) {
+        // Rows that are read as whole words must not share one.
+        if (copy_.dense_source && has_ends_) pitch += box_.load_units - 1;
+        pitch += (source_stride(axis) - pitch) & (box_.load_units - 1);
         const std::int64_t most =
             size < 4 * padding_unit ? 0 : std::clamp<std::int64_t>(size / 8 / padding_unit, 1, 8);
         pitch = least_conflicting(axis, pitch, padding_unit, most);
@@ -166,7 +166,7 @@ class BoxPlanner {
       set_pitch(axis, pitch);
       size += (box_.extents[axis] - 1) * pitch;
     }
-    staged_units_ = size + load_units_ - 1;
+    staged_units_ = size + box_.load_units - 1;
   }
 
   void set_pitch(std::size_t axis, std::int64_t pitch) {
@@ -208,7 +208,7 @@ class BoxPlanner {
 
   /// Its runs go up through memory, whichever way the walk goes.
   Side source() const {
-    Side side{.rows = {}, .along = {}, .width = load_units_, .group = load_units_};
+    Side side{.rows = {}, .along = {}, .width = box_.load_units, .group = box_.load_units};
     for (auto axis = source_order_.rbegin(); axis != source_order_.rend(); ++axis) {
       side.rows.push_back({box_.extents[*axis], {source_stride(*axis), std::abs(staged_[*axis])}});
     }
@@ -217,7 +217,7 @@ class BoxPlanner {
     do {
       side.along.insert(side.along.begin(), side.rows.back());
       side.rows.pop_back();
-    } while (load_units_ == 1 && !side.rows.empty() &&
+    } while (box_.load_units == 1 && !side.rows.empty() &&
              2 * count_positions(side.along) <= kernel::max_run_groups);
     return side;
   }
@@ -232,17 +232,18 @@ class BoxPlanner {
   }
 
   /// Whether every source row of every box starts and stops on a word.
-  bool source_keeps_to_words(const Side& side) const {
-    std::int64_t multiples = count_positions(side.along);
+  bool source_keeps_to_words() const {
+    std::int64_t multiples = box_.source_rows.length;
     std::int64_t lowest = 0;
-    for (const JointAxis<2>& axis : side.rows) multiples |= axis.strides[0];
-    for (const std::size_t axis : source_order_) {
+    for (std::size_t place = 0; place < source_order_.size(); ++place) {
+      const std::size_t axis = source_order_[place];
       const auto [extent, strides] = copy_.axes[axis];
+      if (place >= box_.source_rows.axes) multiples |= strides[0];
       if (box_.extents[axis] < extent)
-        multiples |= (box_.extents[axis] | extent | box_.margin) * source_stride(axis);
+        multiples |= (box_.extents[axis] | extent | box_.margin) * strides[0];
       lowest += std::min<std::int64_t>((extent - 1) * strides[0], 0);
     }
-    return (multiples | copy_.aligned_units(0, lowest)) % side.width == 0;
+    return (multiples | copy_.aligned_units(0, lowest)) % box_.load_units == 0;
   }
 
   const UnitCopy& copy_;
@@ -250,9 +251,10 @@ class BoxPlanner {
   int word_units_;
   AxisOrder source_order_;
   Box box_;
+  bool has_ends_ = !source_keeps_to_words();
   std::vector<std::int64_t> staged_;  // Signed strides in the stage.
   std::int64_t staged_units_ = 0;
-  int load_units_ = 1;
+
   int store_units_ = 1;
   int sector_units_ = 1;
 };

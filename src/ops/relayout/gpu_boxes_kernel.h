@@ -50,6 +50,8 @@ struct BoxCopy {
   i32 staged_origin;  ///< Where the box's first element lies in the stage.
   i32 staged_bytes;
   i64 src_origin;  ///< From the box's first element to its lowest.
+  /// A box whose lowest element lies within these may read whole words past the ends of its rows.
+  i64 inner_corners[2];
   BoxRuns src;
   BoxRuns dst;
 };
@@ -99,6 +101,7 @@ struct RowShare {
   u32 own = 0;
   u32 staged = 0;  ///< With the margin.
   bool moves_head = true;
+  bool overreads = false;
 };
 
 template <class Unit, int Width, int Group, class Offset>
@@ -125,14 +128,18 @@ struct RunList {
       const auto before = static_cast<u32>(at[2]);
       const u32 lead = (static_cast<u32>(at[0]) + phase) % Group;
       const u32 own = min<u32>(side.length, share.own - before);
-      const u32 end = min(round_up<u32>(lead + own, Group) - lead, share.staged - before);
-      const u32 head = min(-lead % Group, end);
+      const bool overreads = Source && share.overreads;
+      const u32 end =
+          min(round_up<u32>(lead + own, Group) - lead, overreads ? ~0U : share.staged - before);
+      const u32 head = overreads && before == 0 ? -lead : min(-lead % Group, end);
       const u32 staged =
           (static_cast<u32>(at[1]) + share.staged_start + (Source ? head : 0)) * unit_bytes;
-      const u32 rest = staged | (before == 0 && share.moves_head ? 0x8000U : 0) | (head << 16) |
-                       ((end - head) % Group << 21) | ((end - head) / Group << 26);
+      const u32 rest = staged | (before == 0 && share.moves_head ? 0x8000U : 0) |
+                       (head % Group << 16) | ((end - head) % Group << 21) |
+                       ((end - head) / Group << 26);
       const bool real = number < static_cast<u32>(side.count) && before < share.own;
-      runs[slot] = {(at[0] + head) * unit_bytes, real ? rest : 0};
+      // Source offsets count from one group before the corner, so that none is negative.
+      runs[slot] = {(at[0] + (Source ? head + Group : head)) * unit_bytes, real ? rest : 0};
     }
   }
 
@@ -198,11 +205,10 @@ void stage_words(const RunList<Unit, Width, Width, Offset>& list, const u8* src)
 
 template <class Unit, int Width, class Offset>
 void stage_ends(const RunList<Unit, Width, Width, Offset>& list, const u8* src) {
-  list.for_each_end_unit(list.side.has_ends, list.side.has_ends,
-                         [&](const Run<Offset>& run, int unit) {
-                           reinterpret_cast<Unit*>(shared<u8>() + run.staged())[unit] =
-                               load(reinterpret_cast<const Unit*>(src + run.first_group) + unit);
-                         });
+  list.for_each_end_unit(true, true, [&](const Run<Offset>& run, int unit) {
+    reinterpret_cast<Unit*>(shared<u8>() + run.staged())[unit] =
+        load(reinterpret_cast<const Unit*>(src + run.first_group) + unit);
+  });
 }
 
 /// Where in the stage the units of a destination run lie, in bytes from its first. Each alignment
@@ -310,13 +316,15 @@ void relayout_boxes(const BoxCopy& args, const u8* src, u8* dst) {
   share.staged_start += phase;
 
   const auto src_length = static_cast<u32>(args.src.row_length);
-  source.template list<true>(thread_index(), src, {phase, src_length, src_length});
+  const bool overreads = corner[0] > args.inner_corners[0] && corner[0] < args.inner_corners[1];
+  source.template list<true>(thread_index(), src, {phase, src_length, src_length, true, overreads});
+  src -= Shape.load_units * Shape.unit_bytes;
   sync_block();
   stage_words(source, src);
   // These are made while the copies are in flight, and by different threads as far as can be.
   destination.template list<false>(block_size() - 1 - thread_index(), dst, share);
   table.fill(args.dst.along, args.dst.length + Shape.sector_units);
-  stage_ends(source, src);
+  if (args.src.has_ends && !overreads) stage_ends(source, src);
   finish_copies();
   sync_block();
   write_runs(destination, table, share, dst);

@@ -27,6 +27,10 @@ UnitCopy::UnitCopy(const RelayoutProblem& problem)
       return;
     }
   }
+  std::int64_t covered = 1;
+  dense_source = std::ranges::all_of(source_order(), [&](std::size_t axis) {
+    return std::abs(axes[axis].strides[0]) == std::exchange(covered, covered * axes[axis].extent);
+  });
   const std::size_t inner = axes.size() - 1;
   if (axes[inner].strides != std::array<std::int64_t, 2>{1, 1}) return;
   const int joined = std::min(vector_units(0, inner), vector_units(1, inner));

@@ -21,6 +21,7 @@ struct UnitCopy {
   JointAxes<2> axes;
   std::vector<Slot> slots;  ///< Where the walk starts, in {src, dst}.
   bool fits_32_bits = false;
+  bool dense_source = false;  ///< Whether all between the source's first and last bytes is its own.
 
   /// How many units the address at `offset` from the walk's start is known to be a multiple of.
   int aligned_units(int operand, std::int64_t offset) const;

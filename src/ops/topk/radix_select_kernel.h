@@ -190,8 +190,7 @@ void topk_gather(const RadixSelect& args, STRIDON_ROW_PARAMETERS, RowCut* cuts, 
     for (int slot = thread_index(); slot < count; slot += Shape.tile.threads) {
       const T value = own.memory.staged[taken[slot]];
       if (kept_values == nullptr) {
-        own.row.emit(static_cast<decltype(first)>(first_rank + slot),
-                     own.row.entry_of(value, first + taken[slot]));
+        own.row.emit(static_cast<decltype(first)>(first_rank + slot), value, first + taken[slot]);
       } else {
         kept_values[own.row_number * args.rows.k + first_rank + slot] = value;
         kept_positions[own.row_number * args.rows.k + first_rank + slot] = first + taken[slot];

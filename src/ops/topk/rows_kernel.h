@@ -168,18 +168,22 @@ class Row {
 
   /// Writes an entry to its place in the outputs, if that place exists.
   void emit(Position rank, const Entry& entry) const {
-    if (rank < static_cast<Position>(rows_.first_rank) || rank >= static_cast<Position>(rows_.k))
-      return;
     const Position position = position_in(entry);
     const Key<T> order = order_in(entry);
     T value = value_of(order);
+    if (is_shared(order) && position < length_) value = load(x_ + position * step());
+    emit(rank, value, position);
+  }
+
+  void emit(Position rank, T value, Position position) const {
+    if (rank < static_cast<Position>(rows_.first_rank) || rank >= static_cast<Position>(rows_.k))
+      return;
     i64 index = position;
     if (ragged && position >= length_) {
       value = rows_.largest ? lowest<T>() : highest<T>();
       index = -1;
-    } else {
-      if (is_shared(order)) value = load(x_ + position * step());
-      if constexpr (Format.label_bytes != 0) index = load(labels_ + position * step(Rows::labels));
+    } else if constexpr (Format.label_bytes != 0) {
+      index = load(labels_ + position * step(Rows::labels));
     }
     if constexpr (Format.index_bytes == 0) {
       *values_ = value;
