@@ -29,5 +29,6 @@ std::string dims_text(const Dims& dims) { return fmt::format("{}", fmt::join(dim
 
 fmt::format_context::iterator fmt::formatter<stridon::Dims>::format(
     const stridon::Dims& dims, fmt::format_context& context) const {
-  return fmt::formatter<fmt::string_view>::format("[" + stridon::dims_text(dims) + "]", context);
+  const std::string text = fmt::format("[{}]", stridon::dims_text(dims));
+  return fmt::formatter<fmt::string_view>::format(text, context);
 }
