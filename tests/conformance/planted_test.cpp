@@ -25,7 +25,8 @@ class Planted : public testing::TestWithParam<int> {
   std::string fault_of(Flaw flaw) const {
     // The input's first word is off a 16-byte boundary. The output starts in the middle of 8 bytes,
     // so that only a guard byte, not AddressSanitizer, can show a write just before it.
-    const Problem problem = Problem::parse("relayout src=int32[3,128]:(128,-1) dst=int32[3,128]@4");
+    const Problem problem =
+        Problem::parse("relayout src=int32[3,128]:(128,-1)@4 dst=int32[3,128]@4");
     Choice choice;
     choice.explanation.choice.name = "planted";
     const Slot scratch = choice.recipe.reserve(4);
