@@ -57,7 +57,11 @@ Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
   const std::int64_t coalescing =
       team.channels_last ? 1 : std::min<std::int64_t>(row_loads / (team.width > 1 ? 4 : 16), 32);
   const int most = std::min(power_of_two(loads / 4), device.max_threads / team.neighbours);
-  const int usual = std::min(power_of_two(std::max(filling, coalescing)), most);
+  // Teams that span waves come in few sizes, as each is a kernel to compile.
+  int usual = power_of_two(std::max(filling, coalescing));
+  if (usual * team.neighbours > 32)
+    usual = (usual * team.neighbours > 256 ? 1024 : 256) / team.neighbours;
+  usual = std::min(usual, most);
 
   Proposal proposal;
   for (const int lanes : {usual, usual / 2, usual * 2}) {
@@ -72,8 +76,7 @@ Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
     const Kernel kernel{"ops/pool/gpu_teams_kernel.h", "pool_teams",
                         template_arguments(problem.x.dtype, team, index),
                         std::max(team.span(), 128)};
-    const int result_bytes =
-        team.channels * 2 * std::max({4, element_bytes(problem.x.dtype), element_bytes(index)});
+    const int result_bytes = pooled_bytes(team.kind, problem.x.dtype, team.channels, index);
     const std::int64_t threads = round_up<std::int64_t>(args.order.count, team.neighbours) * lanes;
     proposal.recipes
         .emplace_back(fmt::format("{} x {} threads a window", team.row_lanes, team.column_lanes))

@@ -33,13 +33,18 @@ std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, 
   const bool overlapping = axes[1].window > axes[1].stride || axes[2].window > axes[2].stride;
   if (is_channels_last(written)) {
     if (dense) offer(4, 4, channels >= 4 ? 2 : 4);
-    if (overlapping && !backward) offer(4, 2, 2);
-    offer(8, channels >= 4 ? 1 : 4, channels >= 2 ? 1 : 2);
+    if (overlapping && !backward && axes[0].window * axes[1].window * axes[2].window <= 27)
+      offer(4, 2, 2);
+    if (channels < 4 && axes[0].window * axes[1].window * axes[2].window < 9)
+      offer(2, 4, 3 - channels);
+    offer(8, 1, 1);
     offer(4, 2, 2);
     offer(8, 2, 2);
   } else {
     if (dense && backward && width <= 2) offer(1, 6, 4 - width % 2);
 
+    if (written.shape[3] == 1 && width < 4) offer(1, 1, 4);
+    if (dense && width == 1 && axes[2].window > 3) offer(1, 8, 2);
     if (dense || width < 4) offer(1, 4, width);
     offer(1, 2, width);
     offer(1, 8, width);
@@ -92,6 +97,10 @@ Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device)
     return refuse("{}", obstacle);
   const Layout& dx = problem.dx;
   const WindowAxes& axes = problem.forward.axes;
+  if (problem.forward.mode == PoolMode::max && is_channels_last(dx) &&
+      axes[1].window * axes[2].window > 16 * axes[1].stride * axes[2].stride) {
+    return refuse("each element lies in too many windows");
+  }
   if (axes[1].stride * axes[2].stride > 16) return refuse("a stride spans too many inputs");
   const int channels = channels_per_thread(problem.forward, dx);
   Proposal proposal;

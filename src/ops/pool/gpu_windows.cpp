@@ -58,6 +58,12 @@ DType pool_index_type(const PoolProblem& problem, const Layout& x) {
                     tiles_fit_32_bits({&x, &problem.y, &problem.indices}, problem.axes));
 }
 
+int pooled_bytes(kernel::PoolKind kind, DType dtype, int channels, DType index) {
+  if (kind.reduction == kernel::Reduction::sum) return 4 * channels;
+  if (kind.reduction == kernel::Reduction::max) return element_bytes(dtype) * channels;
+  return 2 * std::max(element_bytes(dtype), element_bytes(index)) * channels;
+}
+
 int channels_per_thread(const PoolProblem& problem, const Layout& x) {
   return std::min(shared_vector_width({&x, &problem.y, &problem.indices}, 1), 8);
 }

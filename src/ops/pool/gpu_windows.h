@@ -19,6 +19,9 @@ kernel::PoolArgs pool_args(const PoolProblem& problem, const Layout& x,
 
 DType pool_index_type(const PoolProblem& problem, const Layout& x);
 
+/// The size of a kernel::Pooled.
+int pooled_bytes(kernel::PoolKind kind, DType dtype, int channels, DType index);
+
 /// The most channels that a thread can take as one vector of each operand.
 int channels_per_thread(const PoolProblem& problem, const Layout& x);
 

@@ -105,7 +105,7 @@ class BoxPlanner {
     std::int64_t source_span = 1;
     std::int64_t lowest = 0;
     std::int64_t highest = 0;
-    for (const std::size_t axis : copy_.destination_order()) {
+    for (const std::size_t axis : box_order(cut)) {
       const auto [extent, strides] = copy_.axes[axis];
       const std::int64_t last = box_.extents[axis] - 1;
       span += last * std::max(std::abs(strides[0]), strides[1]) * unit_bytes_;
@@ -145,6 +145,21 @@ class BoxPlanner {
  private:
   std::int64_t source_stride(std::size_t axis) const {
     return std::abs(copy_.axes[axis].strides[0]);
+  }
+
+  /// Boxes that share sectors, of either tensor, run close together, while the cache holds those.
+  AxisOrder box_order(std::size_t cut) const {
+    AxisOrder order = copy_.destination_order();
+    const auto promote = [&](std::size_t axis) {
+      const auto place = std::ranges::find(order, axis);
+      std::rotate(order.begin(), place, place + 1);
+    };
+    const auto source_cut = std::ranges::find_if(source_order_, [&](std::size_t axis) {
+      return box_.extents[axis] < copy_.axes[axis].extent;
+    });
+    if (source_cut != source_order_.end()) promote(*source_cut);
+    promote(cut);
+    return order;
   }
 
   /// Lays the box out in the source's order. Each stride equals the source's modulo a word, and is

@@ -7,9 +7,10 @@ void add_digit_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int6
                     const DeviceInfo& device) {
   constexpr const char* file = "ops/topk/digit_sort_kernel.h";
   constexpr int threads = kernel::sort_digits;
-  constexpr int resident_blocks = 3;
+  constexpr int resident_blocks = 2;
+  // The larger a tile, the fewer parts of sectors it writes.
   kernel::SegmentShape shape{
-      rows.format, {threads, rows.format.position_bytes == 4 ? 16 : 8}, 0, 0};
+      rows.format, {threads, rows.format.position_bytes == 4 ? 32 : 16}, 0, 0};
   const RowSlices slices = slice_rows(rows, count, shape.block.capacity(), resident_blocks, device);
   kernel::DigitSort args{
       {rows.args, count, kernel::Divisor::of(1), kernel::Divisor::of(slices.count), {}, 0},
