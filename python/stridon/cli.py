@@ -9,6 +9,7 @@ from pathlib import Path
 
 import stridon
 
+DATA_KINDS = ("normal", "uniform", "close", "ascending", "descending", "constant", "ties")
 DEVICE_HELP = "cpu, cuda or cuda:N (default: the first usable GPU, else the CPU)"
 
 
@@ -71,6 +72,7 @@ def make_parser() -> argparse.ArgumentParser:
     choice = bench.add_mutually_exclusive_group()
     choice.add_argument("--algorithm", type=text, help="force this algorithm or candidate")
     choice.add_argument("--candidates", action="store_true", help="check and time every candidate")
+    bench.add_argument("--data", choices=DATA_KINDS, help="the kind of floating-point input")
     bench.add_argument("--no-peers", action="store_true", help="time Stridon alone")
     bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     return parser

@@ -51,11 +51,8 @@ inline LaneMask ballot(bool vote) { return static_cast<LaneMask>(ballot_bits(vot
 
 // On shared or global memory. Each returns the old value.
 
-inline u32 atomic_add(u32* target, u32 value) {
-  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
-}
-
-inline u64 atomic_add(u64* target, u64 value) {
+template <class Count>
+Count atomic_add(Count* target, Count value) {
   return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
 }
 

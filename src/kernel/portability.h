@@ -3,7 +3,7 @@
 
 #pragma once
 
-#if defined(__CUDACC_RTC__)
+#ifdef __CUDACC_RTC__
 #include "kernel/platform_cuda.h"  // IWYU pragma: export
 #else
 #include "kernel/platform_host.h"  // IWYU pragma: export

@@ -11,6 +11,7 @@
 #include "conformance/driver.h"
 #include "conformance/random.h"
 #include "core/errors.h"
+#include "ops/topk/sample_sort_kernel.h"
 
 namespace stridon::test {
 namespace {
@@ -66,6 +67,18 @@ TEST(KnownAnswer, TopKWithALargeK) {
   Numbers x(100'000);
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = static_cast<double>(i * 7919 % 30011);
   expect_answers("topk x=float32[1,100000] k=6000", {x}, heads_of_rows(x, 100'000, 6000));
+}
+
+TEST(KnownAnswer, SortOfKeysThatDefeatItsSample) {
+  // The best keys lie where both emulators' samples look, so one segment gets most of the row.
+  constexpr int n = 24'000;
+  Numbers x(n);
+  for (int i = 0; i < n; ++i) x[i] = i * 7919 % 30011;
+  for (const int samples : {6 * 48, 12 * 48}) {
+    const kernel::Strata<int> strata(0, n, samples);
+    for (int i = 0; i < samples; ++i) x[strata.sample(i)] = 40'000 + i;
+  }
+  expect_answers("sort x=float32[24000] descending=true", {x}, heads_of_rows(x, n, n));
 }
 
 TEST(KnownAnswer, TopKOfTiesIsAPrefixOfOneOrder) {

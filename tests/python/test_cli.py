@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 
@@ -171,3 +172,32 @@ def test_floors_on_an_h100(name, microseconds):
     [case], _ = cases.select([name], on_cpu=False)
     seconds = floor.H100.floor(case.problem, trains=case.trains)
     assert seconds * 1e6 == pytest.approx(microseconds, abs=0.05)
+
+
+def test_a_floor_counts_the_sectors_of_a_slice():
+    every_other = Problem.parse("relayout src=float32[1000]:(2)")
+    far_apart = Problem.parse("relayout src=float32[1000,3]:(100,1)")
+    assert floor.moved_bytes(every_other) == 7996 + 4000
+    assert floor.moved_bytes(far_apart) == 1000 * (12 + 28) + 12000
+
+
+def test_the_relayout_sweep_is_as_documented():
+    chosen, _ = cases.select(["sweep-relayout"], on_cpu=False)
+    sources = [case.problem.inputs["src"] for case in chosen]
+    assert len(sources) == 200
+    assert {source.bits for source in sources} == {8, 16, 32, 64}
+    assert all(extent % 2 == 1 for source in sources for extent in source.shape)
+    assert min(math.prod(source.shape) * source.bits // 8 for source in sources) > 32 << 20
+
+
+def test_a_sweep_of_relayouts_runs_beside_a_copy(bench, monkeypatch):
+    monkeypatch.setitem(cases.SWEEPS, "sweep-relayout", lambda: ["relayout src=int8[5,7]:(2,-11)"])
+    status, [result] = bench("sweep-relayout", "--device", "cpu")
+    assert status == 0
+    assert result["peer_seconds"]["copy"] > 0
+
+
+@pytest.mark.parametrize("data", ["descending", "constant", "ties"])
+def test_bench_checks_other_kinds_of_data(bench, device, data):
+    status, [result] = bench("topk x=float16[3,500] k=20", "--data", data, "--device", device)
+    assert (status, result["status"]) == (0, "ok")

@@ -10,6 +10,7 @@ from typing import Any
 
 from stridon._core import Problem
 from stridon.bench.floor import moved_bytes, operations
+from stridon.bench.sweeps import SWEEPS
 
 HEADLINE = (
     "transpose",
@@ -31,6 +32,7 @@ class Case:
     problem: Problem
     data: str = "normal"
     trains: bool = False  # The problem is a backward pass, to be timed with its forward pass.
+    beside_copy: bool = False  # A plain copy of as many bytes is one of its peers.
 
 
 def load_entries() -> list[Entry]:
@@ -47,6 +49,11 @@ def select(patterns: Sequence[str], *, on_cpu: bool) -> tuple[list[Case], int]:
         if "=" in pattern:
             problem = Problem.parse(pattern)
             cases[str(problem)] = Case(str(problem), problem)
+            continue
+        if pattern in SWEEPS:
+            for problem in map(Problem.parse, SWEEPS[pattern]()):
+                copies = problem.operator == "relayout"
+                cases[str(problem)] = Case(str(problem), problem, beside_copy=copies)
             continue
         matches = [entry for entry in entries if _matches(entry, pattern)]
         if not matches:

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 
 from rich.console import Console
@@ -29,6 +29,8 @@ def run(options: argparse.Namespace) -> int:
     chosen, left_out = cases.select(patterns or cases.HEADLINE, on_cpu=on_cpu)
     if not chosen:
         raise ValueError("those cases are gradients of convolution, which are not implemented")
+    if options.data:
+        chosen = [replace(case, data=options.data) for case in chosen]
     arrays = _arrays_on(device.device)
     rates = rates_of(device, arrays.copy_bandwidth)
     runner = Runner(arrays, rates, options.algorithm, options.candidates, not options.no_peers)

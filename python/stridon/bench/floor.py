@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stridon._core import DeviceStatus, Layout, Problem
 
 SHORTEST_LAUNCH = 1.5e-6
+SECTOR_BITS = 256
 
 
 def moved_bytes(problem: Problem, *, trains: bool = False) -> int:
@@ -18,9 +19,15 @@ def moved_bytes(problem: Problem, *, trains: bool = False) -> int:
 
 
 def _held_bytes(layout: Layout) -> int:
-    # A broadcast operand has more elements than memory.
-    stored = layout.storage_size * max(layout.bits, 8)
-    return min(math.prod(layout.shape) * layout.bits, stored) // 8
+    """The bytes in the sectors that hold an operand, on average over its alignments."""
+    pieces, span, gapped = math.prod(layout.shape), layout.bits, False
+    for stride, extent in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
+        gapped = extent > 1 and stride * layout.bits - span >= SECTOR_BITS
+        if gapped or pieces == 0:
+            break
+        pieces //= extent
+        span += (extent - 1) * stride * layout.bits
+    return pieces * (span + (SECTOR_BITS - layout.bits if gapped else 0)) // 8
 
 
 def operations(problem: Problem) -> int:

@@ -11,7 +11,7 @@ from stridon.bench import numpy_peer
 from stridon.bench.arrays import Array, Arrays, NumpyArrays, Peer
 from stridon.bench.cases import Case
 from stridon.bench.check import find_fault
-from stridon.bench.floor import Rates
+from stridon.bench.floor import Rates, moved_bytes
 from stridon.bench.workload import Workload
 
 
@@ -103,4 +103,8 @@ class Runner:
             peers["PyTorch"] = torch_peer.peer_for(workload)
         if self.with_peers and self.arrays.device == "cpu":
             peers["NumPy"] = numpy_peer.peer_for(workload.case.problem)
+        if self.with_peers and workload.case.beside_copy:
+            problem = workload.case.problem
+            count = moved_bytes(problem) * 4 // problem.inputs["src"].bits
+            peers["copy"] = lambda storages: {"dst": self.arrays.copy(storages["src"][:count])}
         return {name: peer for name, peer in peers.items() if peer}

@@ -75,8 +75,10 @@ class Workload:
     @cached_property
     def _input_sets(self) -> list[Storages]:
         count = input_set_count(moved_bytes(self.case.problem, trains=self.case.trains))
-        # Adding zero is how both frameworks spell a copy.
-        copies = [{name: each + 0 for name, each in self.inputs.items()} for _ in range(count - 1)]
+        copy = self.arrays.copy
+        copies = [
+            {name: copy(each) for name, each in self.inputs.items()} for _ in range(count - 1)
+        ]
         return [self.inputs, *copies]
 
     def _poisoned(self, layout: Layout) -> Array:
@@ -100,9 +102,13 @@ class Workload:
         if self.case.data == "close":
             return 1 + arrays.uniform(layout) / 1024
         storage = arrays.normal(layout)
-        if self.case.data == "ascending":
+        if self.case.data == "constant":
+            storage[...] = 1
+        elif self.case.data == "ties":
+            storage = (2 * storage).round()
+        elif self.case.data in ("ascending", "descending"):
             rows = arrays.view(storage, layout)
-            rows[...] = arrays.sorted(rows)
+            rows[...] = arrays.sorted(rows) * (1 if self.case.data == "ascending" else -1)
         if name == "w":  # Keeps the outputs near 1.
             storage /= math.sqrt(max(math.prod(layout.shape[1:]), 1))
         return storage

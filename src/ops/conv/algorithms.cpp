@@ -4,10 +4,10 @@ namespace stridon {
 
 std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
-      STRIDON_ALGORITHM(ConvProblem, gpu_depthwise),
+      STRIDON_ALGORITHM(ConvProblem, gpu_depthwise),  // One input channel in a group.
       STRIDON_ALGORITHM(ConvProblem, gpu_general),
-      STRIDON_ALGORITHM(ConvProblem, cpu_depthwise),
-      STRIDON_ALGORITHM(ConvProblem, cpu_dot_products),
+      STRIDON_ALGORITHM(ConvProblem, cpu_depthwise),     // Few input channels in a group.
+      STRIDON_ALGORITHM(ConvProblem, cpu_dot_products),  // Few output channels in a group.
       STRIDON_ALGORITHM(ConvProblem, cpu_implicit_gemm),
       STRIDON_ALGORITHM(ConvProblem, reference),
   };

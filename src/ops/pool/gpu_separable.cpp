@@ -52,8 +52,11 @@ Proposal separate(const PoolProblem& problem, const Layout& x, bool backward,
   shape.indices = row_shape(problem.indices, channels, run, run);
   const int cell_bytes = pooled_bytes(shape.kind, x.dtype, channels, index) * shape.channel_lanes;
 
+  // Threads, and bytes of shared memory. A cell of many channels needs more of both.
+  std::array blocks{std::pair{128, 16 << 10}, std::pair{256, 40 << 10}};
+  if (shape.channels_last && written.shape[4] > 32) std::swap(blocks[0], blocks[1]);
   Proposal proposal;
-  for (const auto& [threads, budget] : {std::pair{128, 16 << 10}, {256, 40 << 10}}) {
+  for (const auto& [threads, budget] : blocks) {
     // As wide as fits, since tiles that lie side by side repeat the first pass where they overlap.
     const std::int64_t room = std::max<std::int64_t>(
         budget / cell_bytes / shape.run_rows * 8 / 9 - across.window, across.window);
@@ -63,7 +66,7 @@ Proposal separate(const PoolProblem& problem, const Layout& x, bool backward,
     const std::int64_t columns =
         std::min((std::int64_t{runs} * run - 1) * across.stride + across.window, read.shape[4]);
     if (columns > 1 << 14) return refuse("the window is too wide for shared memory");
-    const int pitch = static_cast<int>(shape.place_of(columns)) | 1;
+    const int pitch = static_cast<int>(kernel::SeparableShape::place_of(columns)) | 1;
     const int run_bytes = shape.run_rows * pitch * cell_bytes;
     const int rows =
         shape.run_rows * even_tile(divide_up<std::int64_t>(written.shape[3], shape.run_rows),

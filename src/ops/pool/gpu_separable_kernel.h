@@ -32,7 +32,7 @@ struct SeparableShape {
   RowShape indices;
 
   /// Where a column lies in shared memory. Gaps keep neighbouring runs on different banks.
-  constexpr u32 place_of(u32 column) const { return column + column / 8; }
+  static constexpr u32 place_of(u32 column) { return column + column / 8; }
 };
 
 /// Reduces `Count` windows of `window` items that start `Stride` apart from `start` on.
@@ -164,7 +164,7 @@ class SeparableTile {
 
   Result& cell(int row, int column) const {
     return (shared<Result>() + row * args_.pitch * lanes +
-            thread_index() % lanes)[Shape.place_of(column) * lanes];
+            thread_index() % lanes)[SeparableShape::place_of(column) * lanes];
   }
 
   const SeparableArgs& args_;

@@ -9,11 +9,11 @@ constexpr const char* kernel_file = "ops/pool/gpu_tiles_kernel.h";
 constexpr int threads = 128;
 
 /// Empty if the window is small enough to unroll.
-std::string unrolling_obstacle(const PoolProblem& problem, int widest) {
+std::string unrolling_obstacle(const PoolProblem& problem) {
   if (problem.adaptive) return "adaptive windows vary in size";
   for (int axis = 1; axis < 3; ++axis) {
     const WindowAxis& a = problem.axes[axis];
-    if (a.window > widest || a.stride > 8 || (a.window - 1) * a.dilation > 32) {
+    if (a.window > 6 || a.stride > 8 || (a.window - 1) * a.dilation > 32) {
       return "the window or the stride is too large to unroll";
     }
   }
@@ -65,16 +65,17 @@ kernel::GatherAxis gather_axis(const WindowAxis& a, int tile_extent) {
 }  // namespace
 
 Proposal gpu_tiles(const PoolProblem& problem, const DeviceInfo& /*device*/) {
-  if (std::string obstacle = unrolling_obstacle(problem, 7); !obstacle.empty())
+  if (std::string obstacle = unrolling_obstacle(problem); !obstacle.empty())
     return refuse("{}", obstacle);
   if (problem.y.shape[3] * problem.y.shape[4] == 1 &&
       problem.axes[1].window * problem.axes[2].window >= 16) {
     return refuse("a plane has only one window");
   }
   const int channels = channels_per_thread(problem, problem.x);
-  const int width = std::min(std::max<int>(vector_width(problem.y, 4),
-                                           vector_width(problem.x, 4) / problem.axes[2].stride),
-                             8);
+  const int width =
+      std::min(std::max(vector_width(problem.y, 4),
+                        vector_width(problem.x, 4) / static_cast<int>(problem.axes[2].stride)),
+               8);
   Proposal proposal;
   for (const TileSize size : tile_sizes(problem.y, problem.axes, channels, width, false)) {
     const kernel::PoolTile config{
@@ -93,7 +94,7 @@ Proposal gpu_tiles(const PoolProblem& problem, const DeviceInfo& /*device*/) {
 }
 
 Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device) {
-  if (std::string obstacle = unrolling_obstacle(problem.forward, 5); !obstacle.empty())
+  if (std::string obstacle = unrolling_obstacle(problem.forward); !obstacle.empty())
     return refuse("{}", obstacle);
   const Layout& dx = problem.dx;
   const WindowAxes& axes = problem.forward.axes;

@@ -37,10 +37,17 @@ std::vector<Extents> row_boxes(const UnitCopy& copy, const AxisOrder& order, std
 class BoxCosts {
  public:
   explicit BoxCosts(const UnitCopy& copy)
-      : copy_(copy), unit_bytes_(copy.unit_bits / 8), source_order_(copy.source_order()) {}
+      : copy_(copy), unit_bytes_(copy.unit_bits / 8), source_order_(copy.source_order()) {
+    std::int64_t unbroken = 1;
+    auto axis = copy.axes.rbegin();
+    for (; axis != copy.axes.rend() && axis->strides[1] == unbroken; ++axis)
+      unbroken *= axis->extent;
+    writes_sectors_ = unbroken * unit_bytes_ >= 2 * sector_bytes;
+  }
 
   /// Fills in what follows from the extents.
   void complete(Box& box) const {
+    box.writes_sectors = writes_sectors_;
     box.rows = rows_of(box.extents);
     BoxRows& rows = box.source_rows = {};
     for (const std::size_t axis : source_order_) {
@@ -55,12 +62,14 @@ class BoxCosts {
   }
 
   BoxRows rows_of(const Extents& extents) const {
-    const std::int64_t step = copy_.axes.back().strides[1];
     // A run holds at least one grain.
-    const std::int64_t longest_grain = step == 1 ? 1024 / unit_bytes_ : kernel::max_run_groups;
+    const std::int64_t longest_grain =
+        writes_sectors_ ? 1024 / unit_bytes_ : kernel::max_run_groups;
     BoxRows rows;
     for (std::size_t axis = extents.size(); axis-- > 0;) {
-      if (copy_.axes[axis].strides[1] != rows.length * step || rows.length > longest_grain) break;
+      if ((writes_sectors_ && copy_.axes[axis].strides[1] != rows.length) ||
+          rows.length > longest_grain)
+        break;
       rows = {rows.axes + 1, rows.length, rows.length * extents[axis]};
       if (extents[axis] < copy_.axes[axis].extent) break;
     }
@@ -72,8 +81,8 @@ class BoxCosts {
     const std::size_t cut = box.extents.size() - box.rows.axes;
     const std::int64_t margin =
         divide_up<std::int64_t>(sector_bytes / unit_bytes_ - 1, box.rows.grain);
-    const bool useful = copy_.axes.back().strides[1] == 1 && !on_sectors(box) &&
-                        box.extents[cut] < copy_.axes[cut].extent;
+    const bool useful =
+        writes_sectors_ && !on_sectors(box) && box.extents[cut] < copy_.axes[cut].extent;
     return useful && margin < box.extents[cut] ? margin : 0;
   }
 
@@ -102,8 +111,10 @@ class BoxCosts {
     const double end_loads =
         copy_.dense_source || box.load_units == 1 ? 0 : 4.3 * box.load_units * source_rows;
     const double loads = box.load_units * unit_bytes_ < 4 ? 1.5 * volume : word_loads + end_loads;
-    const double stores = 0.38 * (volume + rows * sector_bytes / unit_bytes_ / 2) +
-                          rows * (2 + 1.1 * ends * sector_bytes / unit_bytes_);
+    const double sector_units =
+        writes_sectors_ ? sector_bytes / static_cast<double>(unit_bytes_) : 0;
+    const double stores =
+        0.38 * (volume + rows * sector_units / 2) + rows * (2 + 1.1 * ends * sector_units);
     const double instructions = 1500 + loads + stores;
     // The two overlap, though not wholly.
     return boxes * std::cbrt(memory * memory * memory + instructions * instructions * instructions);
@@ -133,6 +144,7 @@ class BoxCosts {
   const UnitCopy& copy_;
   int unit_bytes_;
   AxisOrder source_order_;
+  bool writes_sectors_;
 };
 
 }  // namespace

@@ -17,7 +17,9 @@ struct Box {
   std::vector<std::int64_t> extents;
   BoxRows source_rows{};
   int load_units = 1;  ///< In a word of the source. Rows that would be all ends go unit by unit.
-  BoxRows rows{};      ///< The destination's.
+  bool writes_sectors =
+      false;       ///< Else the destination has gaps close together, and goes by units.
+  BoxRows rows{};  ///< The destination's.
   /// How many steps along the rows' last axis belong to the next box.
   std::int64_t margin = 0;
 };

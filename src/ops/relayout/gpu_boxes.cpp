@@ -79,7 +79,7 @@ class BoxPlanner {
         source_order_(copy.source_order()),
         box_(choose_box(copy, box_bytes / unit_bytes_)),
         staged_(copy.axes.size()) {
-    if (copy.axes.back().strides[1] == 1) {
+    if (box_.writes_sectors) {
       store_units_ = word_units_;
       sector_units_ = kernel::sector_bytes / unit_bytes_;
     }
@@ -157,7 +157,8 @@ class BoxPlanner {
     const auto source_cut = std::ranges::find_if(source_order_, [&](std::size_t axis) {
       return box_.extents[axis] < copy_.axes[axis].extent;
     });
-    if (source_cut != source_order_.end()) promote(*source_cut);
+    if (source_cut != source_order_.end() && box_.source_rows.length * unit_bytes_ < 128)
+      promote(*source_cut);
     promote(cut);
     return order;
   }
@@ -284,10 +285,10 @@ Proposal gpu_boxes(const RelayoutProblem& problem, const DeviceInfo& device) {
   // ones, so that every processor gets a few.
   const std::int64_t share =
       count_positions(copy.axes) * copy.unit_bits / 8 / (2 * device.processors);
-  const std::int64_t usual = std::clamp<std::int64_t>(share, 2048, 16 << 10);
+  const std::int64_t usual =
+      std::clamp<std::int64_t>(share, 2048, copy.unit_bits == 8 ? 20 << 10 : 16 << 10);
   Proposal proposal;
-  for (const std::int64_t box_bytes :
-       {usual, usual * 3 / 4, usual / 2, usual * 5 / 4, usual * 7 / 4}) {
+  for (const std::int64_t box_bytes : {usual, usual * 5 / 4, usual * 3 / 4}) {
     if (auto recipe = BoxPlanner(copy, box_bytes).recipe())
       proposal.recipes.push_back(std::move(*recipe));
   }

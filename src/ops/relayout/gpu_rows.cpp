@@ -26,9 +26,12 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
   // A problem this small takes one launch's time whatever it does, so the lightest kernel wins.
   const bool small = args.count <= std::int64_t{256} * device.processors;
   const bool shares_rows = source_order.empty() || source_order[0] == inner || row.strides[0] == 0;
-  if (!small && (!shares_rows || (inner > 0 && row.extent * unit_bytes < 64))) {
+  const bool short_rows = inner > 0 && row.extent * unit_bytes < 64;
+  // No algorithm can write whole sectors then.
+  const bool gapped = short_rows && copy.axes[inner - 1].strides[1] * width > row.extent;
+  if (!small && (!shares_rows || (short_rows && !gapped))) {
     proposal.objection = "the tensors share no long rows";
-  } else if (!small && unit_bytes * width < 4) {
+  } else if (!small && unit_bytes * width < (gapped ? 2 : 8)) {
     proposal.objection = fmt::format("it can move only {} bytes at a time", unit_bytes * width);
   }
   const int usual = small ? 1 : std::clamp(32 / (unit_bytes * width), 2, 8);

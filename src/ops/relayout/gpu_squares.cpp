@@ -70,8 +70,7 @@ Proposal gpu_squares(const RelayoutProblem& problem, const DeviceInfo& device) {
   };
   // A small problem takes small blocks, to reach every processor.
   if (count_positions(copy.axes) / (side * side) < std::int64_t{512} * device.processors) {
-    offer(side, {16, 4});
-    if (side * copy.unit_bits >= 128 && side > 1) offer(side / 2, {16, 4});
+    offer(side, {device.wave_size / 4, 4});
   }
   if (copy.unit_bits == 32 && side >= 2) offer(2, {32, 8});
   offer(side, {64, 4});

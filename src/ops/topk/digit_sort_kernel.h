@@ -44,7 +44,7 @@ struct DigitSlice {
 
 template <class T, SegmentShape Shape>
 void sort_count_digits(const DigitSort& args, STRIDON_SEGMENT_PARAMETERS, u64* counts) {
-  constexpr int items = Shape.block.items;
+  constexpr int items = 16;
   const DigitSlice<T, Shape> slice(args, STRIDON_SEGMENT_POINTERS);
   u32* const found = shared<u32>();
   found[thread_index()] = 0;
@@ -70,13 +70,21 @@ void sort_count_digits(const DigitSort& args, STRIDON_SEGMENT_PARAMETERS, u64* c
 inline void sort_sum_digits(const DigitSort& args, u64* counts, u64* totals) {
   const i64 list = (i64{block_index()} * block_size() + thread_index()) / wave_size;
   const i64 slices = args.rows.slices.value;
+  constexpr int batch = 8;
   u64 total = 0;
-  for (i64 first = 0; first < slices; first += wave_size) {
-    const i64 slice = first + lane_index();
-    const u64 own = slice < slices ? counts[list * slices + slice] : 0;
-    const u64 running = total + wave_running_sum(own);
-    if (slice < slices) counts[list * slices + slice] = running - own;
-    total = shuffle(running, wave_size - 1);
+  u64* const own_counts = counts + list * slices + lane_index();
+  for (i64 first = 0; first < slices; first += i64{batch} * wave_size) {
+    const i64 left = slices - first - lane_index();
+    u64 own[batch];
+    STRIDON_UNROLL
+    for (int i = 0; i < batch; ++i)
+      own[i] = i * wave_size < left ? own_counts[first + i * wave_size] : 0;
+    STRIDON_UNROLL
+    for (int i = 0; i < batch; ++i) {
+      const u64 running = total + wave_running_sum(own[i]);
+      if (i * wave_size < left) own_counts[first + i * wave_size] = running - own[i];
+      total = shuffle(running, wave_size - 1);
+    }
   }
   if (lane_index() == 0) totals[list] = total;
 }

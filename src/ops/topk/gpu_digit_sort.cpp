@@ -11,7 +11,8 @@ void add_digit_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int6
   // The larger a tile, the fewer parts of sectors it writes.
   kernel::SegmentShape shape{
       rows.format, {threads, rows.format.position_bytes == 4 ? 32 : 16}, 0, 0};
-  const RowSlices slices = slice_rows(rows, count, shape.block.capacity(), resident_blocks, device);
+  // Short slices let neighbouring tiles complete each other's sectors while the cache holds them.
+  const RowSlices slices = slice_rows(rows, count, shape.block.capacity(), 16, device);
   kernel::DigitSort args{
       {rows.args, count, kernel::Divisor::of(1), kernel::Divisor::of(slices.count), {}, 0},
       slices.length,
@@ -26,7 +27,7 @@ void add_digit_sort(Recipe& recipe, const GpuRows& rows, Store source, std::int6
     shape.from_x = source.is_x();
     const std::string arguments = template_arguments(rows.problem.dtype(), shape);
     const std::int64_t blocks = rows.args.count * slices.count;
-    recipe.launch({file, "sort_count_digits", arguments, threads},
+    recipe.launch({file, "sort_count_digits", arguments, threads, 6},
                   {blocks, (kernel::sort_digits + 1) * 4}, args,
                   rows.slots({source.values, source.positions, {}, counts}));
     recipe.launch({file, "sort_sum_digits", "", threads}, {lists * device.wave_size / threads},

@@ -42,7 +42,7 @@ Proposal gpu_lanes(const TopKProblem& problem, const DeviceInfo& device) {
   }
   // A network's cost for each element grows with k, and a block's cost for each row does not.
   const std::int64_t longest = kept <= 8 ? 2048 / kept : (filling <= 8 ? 1024 / kept : 0);
-  if (problem.n > longest && !(rows.across_rows && filling <= 4))
+  if (problem.n > longest && (!rows.across_rows || filling > 4 || kept > 8))
     proposal.objection = "a block for each row is less work";
   return proposal;
 }
