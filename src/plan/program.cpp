@@ -2,9 +2,29 @@
 
 #include <algorithm>
 #include <array>
+#include <cfenv>
 #include <cstring>
 
 namespace stridon {
+namespace {
+
+/// Sets aside the thread's own rounding and flushing of subnormal numbers for a while. The pool's
+/// workers do not follow those, so results would depend on which thread took which range.
+class DefaultFloatModes {
+ public:
+  DefaultFloatModes() {
+    fegetmode(&previous_);
+    fesetmode(FE_DFL_MODE);
+  }
+  ~DefaultFloatModes() { fesetmode(&previous_); }
+  DefaultFloatModes(const DefaultFloatModes&) = delete;
+  DefaultFloatModes& operator=(const DefaultFloatModes&) = delete;
+
+ private:
+  femode_t previous_{};
+};
+
+}  // namespace
 
 Program::Program(Backend& backend, Recipe recipe) : recipe_(std::move(recipe)) {
   for (const Step& step : recipe_.steps) {
@@ -20,6 +40,7 @@ void Program::run(Stream stream, const RunAddresses& at) const {
     std::ranges::transform(step.slots, addresses.begin(),
                            [&](const Slot& slot) { return at[slot]; });
     if (kernels_[place] == nullptr) {
+      const DefaultFloatModes modes;
       std::get<HostTask>(step.work)(std::span(addresses).first(step.slots.size()));
       continue;
     }

@@ -91,6 +91,18 @@ def test_results_do_not_depend_on_the_thread_count():
         sd.set_thread_count(0)
 
 
+def test_results_do_not_depend_on_the_callers_flushing_of_subnormals():
+    x = np.arange(1, 65, dtype=np.int32).view(np.float32).reshape(1, 1, 64)
+    torch.set_flush_denormal(True)
+    try:
+        _, where = sd.max_pool(x, 2, indices="flat")
+        still_flushes = not (x * 2).view(np.int32).any()
+    finally:
+        torch.set_flush_denormal(False)
+    assert where.ravel().tolist() == list(range(1, 64, 2))
+    assert still_flushes
+
+
 def test_no_array_outlives_its_last_user(backend):
     x = backend.put(torch.randn(4, 9))
     references = [weakref.ref(array) for array in (x, *sd.topk(x, 2))]
