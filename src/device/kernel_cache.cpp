@@ -41,7 +41,7 @@ bool make_private_directory(const fs::path& directory) {
   fs::create_directories(directory.parent_path(), ignored);
   mkdir(directory.c_str(), S_IRWXU);
   struct stat status{};
-  return stat(directory.c_str(), &status) == 0 && (status.st_mode & S_IWOTH) == 0 &&
+  return stat(directory.c_str(), &status) == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
          (status.st_uid == geteuid() || status.st_uid == 0);
 }
 

@@ -125,8 +125,10 @@ TEST_F(KernelCacheTest, AReadOnlyDirectoryStillServesWhatItHas) {
 
 TEST_F(KernelCacheTest, ADirectoryThatOthersCanWriteIsNotTrusted) {
   compiles("a");
-  fs::permissions(directory, fs::perms::all);
-  EXPECT_TRUE(compiles("a"));
+  for (const fs::perms others : {fs::perms::group_all, fs::perms::others_all}) {
+    fs::permissions(directory, fs::perms::owner_all | others);
+    EXPECT_TRUE(compiles("a"));
+  }
 }
 
 TEST_F(KernelCacheTest, NoUsableDirectoryOnlyCostsCompilations) {
