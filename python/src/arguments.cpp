@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 namespace stridon::python {
 namespace {
@@ -13,13 +14,17 @@ constexpr std::array activation_names{"relu", "relu6",     "leaky_relu", "sigmoi
 
 std::string repr_of(nb::handle value) { return nb::repr(value).c_str(); }
 
-std::int64_t parse_int(nb::handle value) {
+std::int64_t to_int(nb::handle value, const char* wanted) {
   const std::int64_t number = PyLong_AsLongLong(value.ptr());
   if (number != -1 || PyErr_Occurred() == nullptr) return number;
   const bool overflows = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
   PyErr_Clear();
   if (overflows) throw ValueError("has the value " + repr_of(value) + ", which overflows 64 bits");
-  throw TypeError("takes an int, or a tuple or list of ints, not " + repr_of(value));
+  throw TypeError(std::string("takes ") + wanted + ", not " + repr_of(value));
+}
+
+std::int64_t parse_item(nb::handle value) {
+  return to_int(value, "an int, or a tuple or list of ints");
 }
 
 void require_spatial_count(nb::handle sequence) {
@@ -88,11 +93,30 @@ DType find_dtype(std::string_view text) {
   }
 }
 
+std::int64_t parse_int(nb::handle value) { return to_int(value, "an int"); }
+
+int parse_axis(nb::handle value) {
+  const std::int64_t axis = parse_int(value);
+  if (!std::in_range<int>(axis)) throw ValueError("is " + repr_of(value) + ", which no array has");
+  return static_cast<int>(axis);
+}
+
+bool parse_flag(nb::handle value) {
+  if (PyBool_Check(value.ptr())) return value.is(Py_True);
+  // NumPy's bool is no int, and its type's name differs between versions.
+  if (std::string_view(Py_TYPE(value.ptr())->tp_name).starts_with("numpy.bool")) {
+    return static_cast<bool>(nb::bool_(value));
+  }
+  const std::int64_t number = to_int(value, "True or False");
+  if (number != 0 && number != 1) throw ValueError("takes True or False, not " + repr_of(value));
+  return number == 1;
+}
+
 Dims parse_ints(nb::handle value) {
-  if (!is_sequence(value)) return {parse_int(value)};
+  if (!is_sequence(value)) return {parse_item(value)};
   require_rank(static_cast<int>(nb::len(value)));
   Dims dims;
-  for (const nb::handle item : value) dims.push_back(parse_int(item));
+  for (const nb::handle item : value) dims.push_back(parse_item(item));
   return dims;
 }
 
@@ -102,7 +126,7 @@ Dims parse_spatial(nb::handle value) {
 }
 
 Padding parse_padding(nb::handle value) {
-  if (!is_sequence(value)) return {.before = {parse_int(value)}, .after = {}};
+  if (!is_sequence(value)) return {.before = {parse_item(value)}, .after = {}};
   require_spatial_count(value);
   Padding padding;
   for (const nb::handle item : value) {

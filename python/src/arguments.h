@@ -27,6 +27,10 @@ std::string dtype_text(nb::handle dtype);
 /// DType::none if there is none of that name.
 DType find_dtype(std::string_view text);
 
+std::int64_t parse_int(nb::handle value);
+int parse_axis(nb::handle value);
+/// A bool, of Python or NumPy, or 0 or 1.
+bool parse_flag(nb::handle value);
 /// An int, or a sequence of ints that may be empty.
 Dims parse_ints(nb::handle value);
 /// An int for all spatial axes, or one for each.

@@ -6,6 +6,25 @@
 
 namespace stridon::python {
 
+template <class Body>
+auto Call::in_library(const Body& body) const {
+  const auto cause = [](const Error& error) {
+    const std::string message = error.what();
+    const std::size_t name_end = message.find(' ');
+    const bool named =
+        name_end != std::string::npos && name_end > 0 && message[name_end - 1] == ':';
+    return named ? message.substr(name_end + 1) : message;
+  };
+  try {
+    const nb::gil_scoped_release released;
+    return body();
+  } catch (const ValueError& error) {
+    fail(cause(error));
+  } catch (const TypeError& error) {
+    fail<TypeError>(cause(error));
+  }
+}
+
 Call::Operand Call::inspect(std::string_view name, nb::handle array, Access access) const {
   return convert(name, array, [&](nb::handle value) {
     nb::object storage = storage_of(value);
@@ -76,11 +95,10 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   for (std::size_t place = 0; place < outputs.size(); ++place) {
     output_layouts.at(place) = outputs[place].tensor.layout;
   }
-  const Plan plan = [&] {
-    const nb::gil_scoped_release released;
+  const Plan plan = in_library([&] {
     return cached_plan(device_, operation, std::span(input_layouts).first(inputs.size()),
                        std::span(output_layouts).first(outputs.size()), options_);
-  }();
+  });
 
   const std::vector<Layout>& planned = plan.problem().outputs();
   std::array<nb::object, max_outputs> results;
@@ -105,11 +123,10 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   }
 
   const Stream stream = kind_->current_stream(device_);
-  {
-    const nb::gil_scoped_release released;
+  in_library([&] {
     plan.run(stream, std::span(sources).first(inputs.size()),
              std::span(targets).first(planned.size()), {workspace.data, bytes});
-  }
+  });
   for (const Output& output : outputs) {
     if (output.array.is_valid()) kind_->mark_written(storage_of(output.array));
   }

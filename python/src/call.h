@@ -83,6 +83,9 @@ class Call {
     Tensor tensor;
   };
 
+  /// Runs `body` without the GIL. The library's errors get this call's name for its operator's.
+  template <class Body>
+  auto in_library(const Body& body) const;
   Operand inspect(std::string_view name, nb::handle array, Access access) const;
   /// Holds an operand to the call's framework and device.
   void admit(std::string_view name, nb::handle array, const Operand& operand);

@@ -17,31 +17,35 @@ namespace {
 using nb::handle;
 using nb::object;
 
-object topk(handle x, std::int64_t k, int axis, bool largest, bool sorted, handle lengths,
+object topk(handle x, handle k, handle axis, handle largest, handle sorted, handle lengths,
             handle indices, handle index_dtype, const Algorithm& algorithm) {
   Call call("topk", algorithm);
-  const TopK op{.k = k,
-                .axis = axis,
-                .largest = largest,
-                .mode = sorted ? TopKMode::sorted : TopKMode::unsorted,
-                .index_dtype = call.convert("index_dtype", index_dtype, parse_index_dtype)};
+  const TopK op{
+      .k = call.convert("k", k, parse_int),
+      .axis = call.convert("axis", axis, parse_axis),
+      .largest = call.convert("largest", largest, parse_flag),
+      .mode = call.convert("sorted", sorted, parse_flag) ? TopKMode::sorted : TopKMode::unsorted,
+      .index_dtype = call.convert("index_dtype", index_dtype, parse_index_dtype)};
   return call.run(op, {call.input("x", x), call.optional_input("lengths", lengths),
                        call.optional_input("indices", indices)});
 }
 
-object kth_value(handle x, std::int64_t k, int axis, bool largest, handle out,
+object kth_value(handle x, handle k, handle axis, handle largest, handle out,
                  const Algorithm& algorithm) {
   Call call("kth_value", algorithm);
+  const TopK op{.k = call.convert("k", k, parse_int),
+                .axis = call.convert("axis", axis, parse_axis),
+                .largest = call.convert("largest", largest, parse_flag),
+                .mode = TopKMode::kth};
   const Tensor source = call.input("x", x);
-  return call.run(TopK{.k = k, .axis = axis, .largest = largest, .mode = TopKMode::kth}, {source},
-                  {call.optional_output("out", out)});
+  return call.run(op, {source}, {call.optional_output("out", out)});
 }
 
-object sort(handle x, int axis, bool descending, handle indices, handle index_dtype,
+object sort(handle x, handle axis, handle descending, handle indices, handle index_dtype,
             const Algorithm& algorithm) {
   Call call("sort", algorithm);
-  const Sort op{.axis = axis,
-                .descending = descending,
+  const Sort op{.axis = call.convert("axis", axis, parse_axis),
+                .descending = call.convert("descending", descending, parse_flag),
                 .index_dtype = call.convert("index_dtype", index_dtype, parse_index_dtype)};
   return call.run(op, {call.input("x", x), call.optional_input("indices", indices)});
 }
@@ -65,19 +69,21 @@ Call::Output output_like(Call& call, handle out, const Layout& layout) {
 Call::Output input_gradient(Call& call, const Layout& grad, handle x, handle out) {
   const bool is_shape = is_sequence(x);
   const Layout model = is_shape ? grad : call.input("x", x).layout;
-  const Layout dx = call.convert("x", x, [&](handle) {
-    const Dims shape = is_shape ? parse_ints(x) : model.shape;
-    if (shape.size() != grad.rank()) throw ValueError("and grad differ in rank");
-    return model.dense_like(grad.dtype, shape);
-  });
+  const Dims shape = is_shape ? call.convert("x", x, parse_ints) : model.shape;
+  if (shape.size() != grad.rank()) {
+    call.fail("x " + text_of(to_tuple(shape)) + " and grad " + text_of(to_tuple(grad.shape)) +
+              " differ in rank");
+  }
+  const Layout dx =
+      call.convert("x:", x, [&](handle) { return model.dense_like(grad.dtype, shape); });
   return output_like(call, out, dx);
 }
 
-object topk_backward(handle grad, handle indices, handle x, int axis, handle out,
+object topk_backward(handle grad, handle indices, handle x, handle axis, handle out,
                      const Algorithm& algorithm) {
   Call call("topk_backward", algorithm);
   const std::array inputs{call.input("grad", grad), call.input("indices", indices)};
-  return call.run(TopKBackward{axis}, inputs,
+  return call.run(TopKBackward{call.convert("axis", axis, parse_axis)}, inputs,
                   std::array{input_gradient(call, inputs[0].layout, x, out)});
 }
 
@@ -122,18 +128,20 @@ object run_blocked(Call& call, const Operation& op, const Tensor& source, handle
                          : call.optional_output("out", out)});
 }
 
-object to_blocked(handle x, std::int64_t block, handle out, const Algorithm& algorithm) {
+object to_blocked(handle x, handle block, handle out, const Algorithm& algorithm) {
   Call call("to_blocked", algorithm);
-  return run_blocked(call, ToBlocked{block}, call.input("x", x), out);
+  return run_blocked(call, ToBlocked{call.convert("block", block, parse_int)}, call.input("x", x),
+                     out);
 }
 
-object from_blocked(handle y, std::int64_t channels, handle out, const Algorithm& algorithm) {
+object from_blocked(handle y, handle channels, handle out, const Algorithm& algorithm) {
   Call call("from_blocked", algorithm);
-  return run_blocked(call, FromBlocked{channels}, call.input("y", y), out);
+  return run_blocked(call, FromBlocked{call.convert("channels", channels, parse_int)},
+                     call.input("y", y), out);
 }
 
 object conv(handle x, handle w, handle bias, handle stride, handle padding, handle dilation,
-            std::int64_t groups, bool flip, handle residual, handle activation, bool tf32,
+            handle groups, handle flip, handle residual, handle activation, handle tf32,
             float negative_slope, handle out, const Algorithm& algorithm) {
   Call call("conv", algorithm);
   const Padding sides = call.convert("padding", padding, parse_padding);
@@ -141,25 +149,25 @@ object conv(handle x, handle w, handle bias, handle stride, handle padding, hand
                 .padding = sides.before,
                 .padding_after = sides.after,
                 .dilation = call.convert("dilation", dilation, parse_spatial),
-                .groups = groups,
-                .flip = flip,
+                .groups = call.convert("groups", groups, parse_int),
+                .flip = call.convert("flip", flip, parse_flag),
                 .activation = call.convert("activation", activation, parse_activation),
                 .negative_slope = negative_slope,
-                .tf32 = tf32};
+                .tf32 = call.convert("tf32", tf32, parse_flag)};
   const std::array inputs{call.input("x", x), call.input("w", w), call.optional_input("bias", bias),
                           call.optional_input("residual", residual)};
   return call.run(op, inputs, std::array{call.optional_output("out", out)});
 }
 
 Pool windows(const Call& call, PoolMode mode, handle window, handle stride, handle padding,
-             bool ceil_mode) {
+             handle ceil_mode) {
   const Padding sides = call.convert("padding", padding, parse_padding);
   return {.mode = mode,
           .window = call.convert("window", window, parse_spatial),
           .stride = stride.is_none() ? Dims{} : call.convert("stride", stride, parse_spatial),
           .padding = sides.before,
           .padding_after = sides.after,
-          .ceil_mode = ceil_mode};
+          .ceil_mode = call.convert("ceil_mode", ceil_mode, parse_flag)};
 }
 
 object run_pool(Call& call, const Pool& op, handle x, handle out) {
@@ -168,7 +176,7 @@ object run_pool(Call& call, const Pool& op, handle x, handle out) {
 }
 
 object max_pool(handle x, handle window, handle stride, handle padding, handle dilation,
-                bool ceil_mode, handle indices, handle out, const Algorithm& algorithm) {
+                handle ceil_mode, handle indices, handle out, const Algorithm& algorithm) {
   Call call("max_pool", algorithm);
   Pool op = windows(call, PoolMode::max, window, stride, padding, ceil_mode);
   op.dilation = call.convert("dilation", dilation, parse_spatial);
@@ -176,11 +184,11 @@ object max_pool(handle x, handle window, handle stride, handle padding, handle d
   return run_pool(call, op, x, out);
 }
 
-object avg_pool(handle x, handle window, handle stride, handle padding, bool ceil_mode,
-                bool count_padding, handle out, const Algorithm& algorithm) {
+object avg_pool(handle x, handle window, handle stride, handle padding, handle ceil_mode,
+                handle count_padding, handle out, const Algorithm& algorithm) {
   Call call("avg_pool", algorithm);
   Pool op = windows(call, PoolMode::average, window, stride, padding, ceil_mode);
-  op.count_padding = count_padding;
+  op.count_padding = call.convert("count_padding", count_padding, parse_flag);
   return run_pool(call, op, x, out);
 }
 
@@ -214,7 +222,7 @@ object run_pool_backward(Call& call, Pool forward, handle grad, handle x, handle
 }
 
 object max_pool_backward(handle grad, handle x, handle window, handle stride, handle padding,
-                         handle dilation, bool ceil_mode, handle indices, handle out,
+                         handle dilation, handle ceil_mode, handle indices, handle out,
                          const Algorithm& algorithm) {
   Call call("max_pool_backward", algorithm);
   Pool op = windows(call, PoolMode::max, window, stride, padding, ceil_mode);
@@ -223,11 +231,11 @@ object max_pool_backward(handle grad, handle x, handle window, handle stride, ha
 }
 
 object avg_pool_backward(handle grad, handle x, handle window, handle stride, handle padding,
-                         bool ceil_mode, bool count_padding, handle out,
+                         handle ceil_mode, handle count_padding, handle out,
                          const Algorithm& algorithm) {
   Call call("avg_pool_backward", algorithm);
   Pool op = windows(call, PoolMode::average, window, stride, padding, ceil_mode);
-  op.count_padding = count_padding;
+  op.count_padding = call.convert("count_padding", count_padding, parse_flag);
   return run_pool_backward(call, op, grad, x, nb::none(), out);
 }
 
@@ -260,7 +268,7 @@ void bind_operators(nb::module_& module) {
   const auto out = "out"_a = nb::none();
   const auto indices = "indices"_a = nb::none();
   const auto index_dtype = "index_dtype"_a = "int64";
-  const auto axis = "axis"_a = -1;
+  const auto axis = "axis"_a.none() = -1;
   const auto pool_stride = "stride"_a = nb::none();
   const auto padding = "padding"_a = 0;
   const auto dilation = "dilation"_a = 1;

@@ -1,5 +1,6 @@
 // Reaches PyTorch through its Python attributes alone, so that one build serves every version.
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -52,6 +53,12 @@ class TorchKind final : public ArrayKind {
     tensor.layout.shape = to_dims(shape);
     tensor.layout.strides = to_dims(array.attr(stride_)());
     tensor.data = to_address(array.attr(data_ptr_)());
+    // Sharded training frees a tensor's storage, and leaves its views at their offsets from null.
+    const auto offset = nb::cast<std::uintptr_t>(array.attr(storage_offset_)());
+    if (reinterpret_cast<std::uintptr_t>(tensor.data) == offset * bits(tensor.layout.dtype) / 8 &&
+        std::ranges::count(tensor.layout.shape, 0) == 0) {
+      throw ValueError("has no memory: its storage was freed, or never held data");
+    }
     tensor.layout.alignment = alignment_of(tensor.data, tensor.layout);
     return tensor;
   }
@@ -111,6 +118,7 @@ class TorchKind final : public ArrayKind {
   nb::object layout_ = interned("layout");
   nb::object requires_grad_ = interned("requires_grad");
   nb::object shape_ = interned("shape");
+  nb::object storage_offset_ = interned("storage_offset");
   nb::object stride_ = interned("stride");
   nb::object dtype_and_device_ = nb::make_tuple(dtype_, device_);
 };

@@ -99,9 +99,20 @@ def test_parameters_work_where_no_graph_is_recorded(mode):
         assert sd.flip(parameter, 0, out=torch.empty(3)).tolist() == [2, 1, 0]
 
 
+@pytest.mark.parametrize("kind", [bool, int, np.bool_])
+def test_flags_and_counts_may_be_numpys(kind):
+    x = np.arange(3.0)
+    assert [sd.topk(x, np.int8(1), largest=kind(flag))[1][0] for flag in (0, 1)] == [0, 2]
+
+
 def read_only(array):
     array.flags.writeable = False
     return array
+
+
+def freed(tensor):
+    tensor.untyped_storage().resize_(0)
+    return tensor
 
 
 X = np.zeros((1, 2, 4, 4), np.float32)
@@ -133,11 +144,11 @@ BAD_CALLS = [
     (ValueError, "overlaps itself", lambda: sd.relayout(torch.ones(4), torch.ones(1).expand(4))),
     (ValueError, "out is not contiguous", lambda: sd.contiguous(ROW[:4], out=ROW.copy()[::2])),
     (ValueError, "k is 9", lambda: sd.topk(ROW, 9)),
-    (ValueError, "k is 0", lambda: sd.kth_value(ROW, 0)),
+    (ValueError, "kth_value: k is 0", lambda: sd.kth_value(ROW, 0)),
     (ValueError, "axis is 1", lambda: sd.sort(ROW, axis=1)),
     (ValueError, "axis 4 is out of range", lambda: sd.flip(X, 4)),
     (ValueError, "axis 3 is given twice", lambda: sd.flip(X, (3, -1))),
-    (ValueError, "stride is 0", lambda: sd.max_pool(X, 2, stride=0)),
+    (ValueError, "max_pool: stride is 0", lambda: sd.max_pool(X, 2, stride=0)),
     (ValueError, "stride must have 1 to 3 values", lambda: sd.max_pool(X, 2, stride=())),
     (ValueError, "overflows", lambda: sd.max_pool(X, 2, stride=2**70)),
     (ValueError, "wholly in the padding", lambda: sd.max_pool(X, 2, padding=2)),
@@ -146,6 +157,14 @@ BAD_CALLS = [
     (ValueError, "indices must be 'flat'", lambda: sd.max_pool(X, 2, indices=True)),
     (ValueError, "groups is 3", lambda: sd.conv(X, W, groups=3)),
     (ValueError, "differ in rank", lambda: sd.avg_pool_backward(X, (4, 4), 1)),
+    (ValueError, "x: the shape [1,2,-4,4]", lambda: sd.avg_pool_backward(X, (1, 2, -4, 4), 1)),
+    (ValueError, "x has no memory", lambda: sd.sort(freed(torch.ones(64)[32:]))),
+    (ValueError, "flip: dst overlaps src", lambda: sd.flip(ROW, 0, out=ROW)),
+    (TypeError, "topk: k takes an int, not 2.5", lambda: sd.topk(ROW, 2.5)),
+    (TypeError, "sort: axis takes an int, not None", lambda: sd.sort(ROW, axis=None)),
+    (ValueError, "sort: axis is 4294967296", lambda: sd.sort(ROW, axis=2**32)),
+    (TypeError, "descending takes True or False, not 'no'", lambda: sd.sort(ROW, descending="no")),
+    (ValueError, "ceil_mode takes True or False, not 2", lambda: sd.avg_pool(X, 2, ceil_mode=2)),
 ]
 
 
