@@ -14,6 +14,7 @@ import skimage.data
 import timm
 import torch
 from PIL import Image, ImageOps
+from PIL.Image import DecompressionBombError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from timm.data.imagenet_info import ImageNetInfo
@@ -62,11 +63,24 @@ def load_model(weights: Path | None) -> Any:
     return model.eval().requires_grad_(False)
 
 
+def as_rgb(image: Image.Image) -> Image.Image:
+    """As a viewer shows it. Pillow's own conversion clips deep samples and drops transparency."""
+    if image.mode.startswith(("I", "F")):
+        samples, white = np.asarray(image), 1 if image.mode == "F" else 65535
+        if not 0 <= samples.min() <= samples.max() <= white:
+            raise ValueError(
+                f"the image's samples span {samples.min()} to {samples.max()}, not 0 to {white}"
+            )
+        image = Image.fromarray(np.rint(samples * (255 / white)).astype(np.uint8))
+    paper = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+
+
 def load_pixels(path: Path | None, config: dict[str, Any]) -> Tensor:
     """The centre of the image, normalised as in training: height x width x RGB."""
     image = Image.open(path) if path else Image.fromarray(skimage.data.chelsea())
     square = ImageOps.fit(
-        ImageOps.exif_transpose(image).convert("RGB"),
+        as_rgb(ImageOps.exif_transpose(image)),
         (SIDE, SIDE),
         Image.Resampling.BICUBIC,
         bleed=(1 - config["crop_pct"]) / 2,
@@ -110,7 +124,7 @@ def main() -> int:
     options = parser.parse_args()
     try:
         return 0 if classify(options.image, options.weights, options.device) else 1
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError, DecompressionBombError) as error:
         print(f"{parser.prog}: {str(error).partition(chr(10))[0]}", file=sys.stderr)
         return 2
 
