@@ -105,6 +105,7 @@ class Runner:
             peers["NumPy"] = numpy_peer.peer_for(workload.case.problem)
         if self.with_peers and workload.case.beside_copy:
             problem = workload.case.problem
-            count = moved_bytes(problem) * 4 // problem.inputs["src"].bits
-            peers["copy"] = lambda storages: {"dst": self.arrays.copy(storages["src"][:count])}
+            count = moved_bytes(problem) * 4 // problem.inputs["src"].bits // 16 * 16
+            # Stridon's own, since on a GPU it is faster than the driver's.
+            peers["copy"] = lambda storages: {"dst": stridon.contiguous(storages["src"][:count])}
         return {name: peer for name, peer in peers.items() if peer}

@@ -18,7 +18,7 @@ def _selections() -> Iterator[str]:
 
 
 def _random_relayouts() -> Iterator[str]:
-    """Permutations with odd extents, of 32 to 190 MiB. Half are of slices, some stepped or flipped."""
+    """Permutations of 32 to 190 MiB with odd extents. Half are slices, some with steps."""
     dice = random.Random(4)
     while True:
         dtype, item_bytes = dice.choice(list(ITEM_BYTES.items()))

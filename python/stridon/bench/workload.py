@@ -75,10 +75,8 @@ class Workload:
     @cached_property
     def _input_sets(self) -> list[Storages]:
         count = input_set_count(moved_bytes(self.case.problem, trains=self.case.trains))
-        copy = self.arrays.copy
-        copies = [
-            {name: copy(each) for name, each in self.inputs.items()} for _ in range(count - 1)
-        ]
+        # Adding zero is how both frameworks spell a copy.
+        copies = [{name: each + 0 for name, each in self.inputs.items()} for _ in range(count - 1)]
         return [self.inputs, *copies]
 
     def _poisoned(self, layout: Layout) -> Array:
