@@ -1,6 +1,9 @@
 // A team of threads shares one large window, as in global pooling, and merges what they found in a
 // fixed tree. In a channels-last tensor, a team's threads lie `neighbours` apart, and those between
 // take the next channels.
+//
+// If there are too few windows to fill the device, several teams each take a part of one, and a
+// second launch merges the parts.
 
 #pragma once
 
@@ -8,6 +11,14 @@
 #include "ops/pool/windows_kernel.h"
 
 namespace stridon::kernel {
+
+struct TeamArgs {
+  PoolArgs pool;
+  Divisor part_blocks;
+  i64 part_taps;  ///< On the axis that is split.
+  i32 split_axis;
+  i32 parts;
+};
 
 struct PoolTeam {
   PoolKind kind;
@@ -18,6 +29,7 @@ struct PoolTeam {
   i32 column_lanes;
   i32 width;  ///< Taps in a load.
   i32 batch;  ///< Loads in flight.
+  i32 in_parts;
 
   constexpr int span() const { return neighbours * row_lanes * column_lanes; }
 };
@@ -37,16 +49,36 @@ Value partners(const Value& own, int distance) {
 }
 
 template <class T, PoolTeam Team, class Index>
-void pool_teams(const PoolArgs& args, const T* x, T* y, PoolIndex<Team.kind>* indices) {
-  using Result = Pooled<Team.kind.reduction, T, Team.channels, Index>;
-  const i64 thread = i64{block_index()} * block_size() + thread_index();
-  const i64 item = thread / Team.span() * Team.neighbours + thread % Team.neighbours;
-  const int member = thread_index() % Team.span() / Team.neighbours;
-  Index at[5];
+using TeamResult = Pooled<Team.kind.reduction, T, Team.channels, Index>;
+
+template <PoolTeam Team, class Index>
+void locate_window(const PoolArgs& args, i64 item, Index (&at)[5]) {
   args.order.locate<Team.channels_last != 0>(static_cast<Index>(min(item, args.order.count - 1)),
                                              at);
   at[1] *= Team.channels;
-  const Window<Index> window = window_of<Team.kind>(args, at);
+}
+
+template <class T, PoolTeam Team, class Index>
+void pool_teams(const TeamArgs& teams, const T* x, T* y, PoolIndex<Team.kind>* indices,
+                TeamResult<T, Team, Index>* parts) {
+  using Result = TeamResult<T, Team, Index>;
+  const PoolArgs& args = teams.pool;
+  int part = block_index();
+  const i64 thread =
+      i64{Team.in_parts ? teams.part_blocks.peel(part) : block_index()} * block_size() +
+      thread_index();
+  const i64 item = thread / Team.span() * Team.neighbours + thread % Team.neighbours;
+  const int member = thread_index() % Team.span() / Team.neighbours;
+  Index at[5];
+  locate_window<Team>(args, item, at);
+  Window<Index> window = window_of<Team.kind>(args, at);
+  STRIDON_UNROLL
+  for (int axis = 0; Team.in_parts && axis < 3; ++axis) {
+    Taps<Index>& taps = window.axes[axis];
+    if (axis != teams.split_axis) continue;
+    taps.first += static_cast<Index>(part * teams.part_taps);
+    taps.end = min(taps.end, taps.first + static_cast<Index>(teams.part_taps));
+  }
   const Taps<Index>& across = window.axes[2];
   const Index step =
       Team.width > 1 ? 1 : static_cast<Index>(args.x.strides[4] * args.axes[2].dilation);
@@ -80,9 +112,29 @@ void pool_teams(const PoolArgs& args, const T* x, T* y, PoolIndex<Team.kind>* in
   for (int distance = Team.span() / 2; distance >= Team.neighbours; distance /= 2) {
     result[0].merge(partners(result[0], distance));
   }
-  constexpr RowShape one{1, Team.channels, 1, 0, 0};
-  if (member == 0 && item < args.order.count)
+  if (member != 0 || item >= args.order.count) return;
+  if constexpr (Team.in_parts) {
+    parts[item * teams.parts + part] = result[0];
+  } else {
+    constexpr RowShape one{1, Team.channels, 1, 0, 0};
     store_pooled<Team.kind, one, one>(args, result, at, y, indices);
+  }
+}
+
+/// A wave for each window.
+template <class T, PoolTeam Team, class Index>
+void pool_merge_parts(const TeamArgs& teams, const TeamResult<T, Team, Index>* parts, T* y,
+                      PoolIndex<Team.kind>* indices) {
+  TeamResult<T, Team, Index> result[1] = {TeamResult<T, Team, Index>::none()};
+  for (int part = lane_index(); part < teams.parts; part += wave_size)
+    result[0].merge(parts[block_index() * teams.parts + part]);
+  STRIDON_UNROLL
+  for (int distance = wave_size / 2; distance > 0; distance /= 2)
+    result[0].merge(partners(result[0], distance));
+  Index at[5];
+  locate_window<Team>(teams.pool, block_index(), at);
+  constexpr RowShape one{1, Team.channels, 1, 0, 0};
+  if (lane_index() == 0) store_pooled<Team.kind, one, one>(teams.pool, result, at, y, indices);
 }
 
 }  // namespace stridon::kernel

@@ -14,7 +14,7 @@ std::vector<Offer> offers(const RelayoutProblem& problem, const DeviceInfo& devi
       STRIDON_ALGORITHM(RelayoutProblem, cpu_shuffle),    // Short repeating patterns.
       STRIDON_ALGORITHM(RelayoutProblem, cpu_tiles),      // Any common walk.
       STRIDON_ALGORITHM(RelayoutProblem, cpu_nibbles),    // 4-bit elements.
-      STRIDON_ALGORITHM(RelayoutProblem, cpu_reshape),    // Shapes with no common walk.
+      STRIDON_ALGORITHM(RelayoutProblem, cpu_staged),     // Shapes with no common walk.
       STRIDON_ALGORITHM(RelayoutProblem, reference),
   };
   return collect_offers(algorithms, problem, device);

@@ -20,13 +20,8 @@ bool has_many_values(int64_t key) {
 /// Undoes signed_key(value, true).
 template <class T>
 T value_of(int64_t key) {
-  auto bits = static_cast<kernel::u64>(key);
-  if constexpr (kernel::is_float<T>) {
-    bits = key < 0 ? kernel::sign_bit<T> - bits : bits;
-  } else if constexpr (std::is_unsigned_v<T>) {
-    bits += kernel::sign_bit<T>;
-  }
-  return kernel::bit_cast<T>(static_cast<kernel::Unsigned<sizeof(T)>>(bits));
+  return kernel::value_of<T>(
+      static_cast<kernel::Key<T>>(static_cast<kernel::u64>(key) + kernel::sign_bit<T>), true);
 }
 
 template <class T, class K>

@@ -1,4 +1,4 @@
-#include "kernel/fill.h"
+#include "ops/relayout/zero_fill.h"
 #include "ops/topk/gpu_steps.h"
 #include "ops/topk/radix_select_kernel.h"
 
@@ -33,8 +33,8 @@ void add_radix_select(Recipe& recipe, const GpuRows& rows, const Store& kept,
          template_arguments(rows.problem.dtype(), shape), shape.tile.threads, resident_blocks},
         grid, args, rows.slots(slots));
   };
-  recipe.launch({"kernel/fill.h", "clear_words"}, {blocks_for(count_words, 256)},
-                kernel::WordCount{count_words}, {counts});
+  recipe.append(zero_fill_recipe(Layout::contiguous(DType::uint64, {count_words}), device), {},
+                {counts});
   for (; args.pass < args.passes; ++args.pass) launch("topk_count_digit", {counts, cuts});
   launch("topk_tally", {counts, cuts, tallies});
   launch("topk_gather", {cuts, tallies, kept.values, kept.positions});
