@@ -46,7 +46,7 @@ WindowAxes slide_window(const Layout& x, const WindowArguments& arguments) {
     a.stride = on_axis(arguments.stride, axis, 1);
     a.before = on_axis(arguments.before, axis, 0);
     a.after = on_axis(arguments.after, axis, a.before);
-    a.dilation = on_axis(arguments.dilation, axis, 1);
+    a.dilation = a.window == 1 ? 1 : on_axis(arguments.dilation, axis, 1);
     const std::int64_t span = checked_product(a.window - 1, a.dilation) + 1;
     const std::int64_t padded = a.before + a.input + a.after;
     const std::int64_t room = padded - span + (arguments.ceil_mode ? a.stride - 1 : 0);

@@ -32,14 +32,17 @@ std::int64_t longest_window(const PoolProblem& problem, int axis) {
 }
 
 /// With each window in about `parts` parts.
-Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int lanes, std::int64_t parts,
-                 const DeviceInfo& device) {
-  kernel::TeamArgs args{
-      pool_args(problem, problem.x, tile_order(problem.y, {.channels = team.channels})),
-      {},
-      0,
-      2,
-      1};
+Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int neighbours, int lanes,
+                 std::int64_t parts, const DeviceInfo& device) {
+  constexpr int threads = kernel::team_block_threads;
+  const std::int64_t row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
+  const int column_lanes = std::min(lanes, power_of_two(row_loads));
+  kernel::TeamArgs args{};
+  args.pool = pool_args(problem, problem.x, tile_order(problem.y, {.channels = team.channels}));
+  args.neighbour_bits = kernel::bit_width(neighbours / 2);
+  args.column_bits = kernel::bit_width(column_lanes / 2);
+  args.span_bits = kernel::bit_width(neighbours * lanes / 2);
+  args.split_axis = 2;
   for (const int axis : {1, 0}) {
     if (longest_window(problem, axis) >= std::min(parts, longest_window(problem, args.split_axis)))
       args.split_axis = axis;
@@ -48,36 +51,34 @@ Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int lanes, s
   const std::int64_t taps = longest_window(problem, args.split_axis) + (problem.adaptive ? 1 : 0);
   args.part_taps = round_up<std::int64_t>(divide_up(taps, parts), args.split_axis == 2 ? 16 : 1);
   args.parts = static_cast<int>(divide_up(taps, args.part_taps));
-  team.in_parts = args.parts > 1;
 
-  const std::int64_t row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
-  team.column_lanes = std::min(lanes, power_of_two(row_loads));
-  team.row_lanes = lanes / team.column_lanes;
+  const auto lane_loads = divide_up<std::int64_t>(row_loads, column_lanes);
   const bool wide_loads = team.width * team.channels * element_bytes(problem.x.dtype) >= 8;
-  const int most_in_flight = team.span() > 512 ? 4 : (wide_loads ? 8 : 16);
-  const auto lane_loads = divide_up<std::int64_t>(row_loads, team.column_lanes);
-  team.batch = lanes >= 32 || lane_loads > 2 * most_in_flight
-                   ? most_in_flight
-                   : even_tile(lane_loads, most_in_flight);
+  team.batch = lane_loads <= 4 ? 4 : (wide_loads ? 8 : 16);
+  if (problem.y.shape[4] == 1 && args.parts == 1 && neighbours == 1 && lanes == 4 &&
+      column_lanes == 4)
+    team.fixed_lanes = lanes;
 
   const DType index = pool_index_type(problem, problem.x);
   const int result_bytes = pooled_bytes(team.kind, problem.x.dtype, team.channels, index);
   Kernel kernel{"ops/pool/gpu_teams_kernel.h", "pool_teams",
-                template_arguments(problem.x.dtype, team, index), std::max(team.span(), 128)};
+                template_arguments(problem.x.dtype, team, index), threads, 2};
   const std::int64_t windows = args.pool.order.count;
-  args.part_blocks = kernel::Divisor::of(divide_up<std::int64_t>(
-      round_up<std::int64_t>(windows, team.neighbours) * lanes, kernel.threads));
-  Recipe recipe{fmt::format("{} x {} threads a window", team.row_lanes, team.column_lanes)};
-  const Slot partial = team.in_parts ? recipe.reserve(windows * args.parts * result_bytes) : Slot{};
+  args.part_blocks = kernel::Divisor::of(
+      divide_up<std::int64_t>(round_up<std::int64_t>(windows, neighbours) * lanes, threads));
+  Recipe recipe{fmt::format("{} x {} threads a window", lanes / column_lanes, column_lanes)};
+  const Slot partial =
+      args.parts > 1 ? recipe.reserve(windows * args.parts * result_bytes) : Slot{};
   recipe.launch(kernel,
                 {args.part_blocks.value * args.parts,
-                 team.span() > device.wave_size ? kernel.threads * result_bytes : 0},
+                 neighbours * lanes > device.wave_size ? threads * result_bytes : 0},
                 args, {Slot::input(0), Slot::output(0), Slot::output(1), partial});
-  if (team.in_parts) {
+  if (args.parts > 1) {
     recipe.summary += fmt::format(", in {} parts", args.parts);
-    kernel.function = "pool_merge_parts";
-    kernel.threads = device.wave_size;
-    recipe.launch(kernel, {windows}, args, {partial, Slot::output(0), Slot::output(1)});
+    team.width = team.batch = 1;
+    recipe.launch({kernel.file, "pool_merge_parts",
+                   template_arguments(problem.x.dtype, team, index), device.wave_size},
+                  {windows}, args, {partial, Slot::output(0), Slot::output(1)});
   }
   return recipe;
 }
@@ -91,14 +92,14 @@ Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
   team.kind = kind_of(problem);
   team.channels_last = is_channels_last(problem.x);
   team.channels = team.channels_last ? channels_per_thread(problem, problem.x) : 1;
-  team.neighbours =
-      team.channels_last ? std::min(power_of_two(problem.x.shape[1] / team.channels), 8) : 1;
   const bool whole_vectors = !team.channels_last && !problem.adaptive && across.dilation == 1;
   team.width =
       whole_vectors
           ? lowest_bit(vector_width(problem.x, 4) | across.window | across.stride | across.before)
           : 1;
 
+  const int neighbours =
+      team.channels_last ? std::min(power_of_two(problem.x.shape[1] / team.channels), 8) : 1;
   const std::int64_t windows = problem.y.elements() / team.channels;
   const std::int64_t row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
   const std::int64_t loads = row_loads * longest_window(problem, 1);
@@ -106,23 +107,19 @@ Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
   const std::int64_t filling = divide_up(std::int64_t{1024} * device.processors, windows);
   const std::int64_t coalescing =
       team.channels_last ? 1 : std::min<std::int64_t>(row_loads / (team.width > 1 ? 4 : 16), 32);
-  const int most = std::min(power_of_two(loads / 4), device.max_threads / team.neighbours);
-  // Teams that span waves come in few sizes, as each is a kernel to compile.
-  int usual = power_of_two(std::max(filling, coalescing));
-  if (usual * team.neighbours > 32)
-    usual = (usual * team.neighbours > 256 ? 1024 : 256) / team.neighbours;
-  usual = std::min(usual, most);
+  const int most = std::min(power_of_two(loads / 4), kernel::team_block_threads / neighbours);
+  const int usual = std::min(power_of_two(std::max(filling, coalescing)), most);
 
   Proposal proposal;
   // Parts are worth their second launch if whole blocks would be few, and each would work long.
-  const std::int64_t blocks = divide_up<std::int64_t>(windows, team.neighbours);
+  const auto blocks = divide_up<std::int64_t>(windows, neighbours);
   const std::int64_t parts = std::min(std::int64_t{4} * device.processors / blocks,
-                                      loads * longest_window(problem, 0) * team.neighbours / 2048);
-  if (parts >= 8)
-    proposal.recipes.push_back(recipe_of(problem, team, 256 / team.neighbours, parts, device));
+                                      loads * longest_window(problem, 0) * neighbours / 2048);
+  if (parts >= 3)
+    proposal.recipes.push_back(recipe_of(problem, team, neighbours, most, parts, device));
   for (const int lanes : {usual, usual / 2, usual * 2}) {
     if (lanes >= 1 && lanes <= most)
-      proposal.recipes.push_back(recipe_of(problem, team, lanes, 1, device));
+      proposal.recipes.push_back(recipe_of(problem, team, neighbours, lanes, 1, device));
   }
   if (loads * team.width < 16) proposal.objection = "the windows are small";
   return proposal;

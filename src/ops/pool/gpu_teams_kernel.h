@@ -1,5 +1,5 @@
 // A team of threads shares one large window, as in global pooling, and merges what they found in a
-// fixed tree. In a channels-last tensor, a team's threads lie `neighbours` apart, and those between
+// fixed tree. In a channels-last tensor, a team's threads lie a few apart, and their neighbours
 // take the next channels.
 //
 // If there are too few windows to fill the device, several teams each take a part of one, and a
@@ -18,20 +18,22 @@ struct TeamArgs {
   i64 part_taps;  ///< On the axis that is split.
   i32 split_axis;
   i32 parts;
+  // Powers of two, as their exponents.
+  i32 neighbour_bits;
+  i32 column_bits;
+  i32 span_bits;  ///< Of a team's threads and their neighbours.
 };
+
+inline constexpr int team_block_threads = 256;
 
 struct PoolTeam {
   PoolKind kind;
   i32 channels;
   i32 channels_last;
-  i32 neighbours;
-  i32 row_lanes;
-  i32 column_lanes;
+  /// If not 0, the team is this many lanes side by side, which saves instructions on small windows.
+  i32 fixed_lanes;
   i32 width;  ///< Taps in a load.
   i32 batch;  ///< Loads in flight.
-  i32 in_parts;
-
-  constexpr int span() const { return neighbours * row_lanes * column_lanes; }
 };
 
 /// The value of the thread whose index differs in the bit `distance`.
@@ -63,38 +65,46 @@ void pool_teams(const TeamArgs& teams, const T* x, T* y, PoolIndex<Team.kind>* i
                 TeamResult<T, Team, Index>* parts) {
   using Result = TeamResult<T, Team, Index>;
   const PoolArgs& args = teams.pool;
+  constexpr bool fixed = Team.fixed_lanes != 0;
+  const int neighbour_bits = fixed ? 0 : teams.neighbour_bits;
+  const int column_bits = fixed ? bit_width(Team.fixed_lanes / 2) : teams.column_bits;
+  const int span_bits = fixed ? column_bits : teams.span_bits;
+  const bool in_parts = !fixed && teams.parts > 1;
+  const auto low_bits = [](int value, int bits) { return value & ((1 << bits) - 1); };
   int part = block_index();
   const i64 thread =
-      i64{Team.in_parts ? teams.part_blocks.peel(part) : block_index()} * block_size() +
+      i64{in_parts ? teams.part_blocks.peel(part) : block_index()} * team_block_threads +
       thread_index();
-  const i64 item = thread / Team.span() * Team.neighbours + thread % Team.neighbours;
-  const int member = thread_index() % Team.span() / Team.neighbours;
+  const i64 item =
+      (thread >> span_bits << neighbour_bits) + low_bits(thread_index(), neighbour_bits);
+  const int member = low_bits(thread_index(), span_bits) >> neighbour_bits;
   Index at[5];
   locate_window<Team>(args, item, at);
   Window<Index> window = window_of<Team.kind>(args, at);
   STRIDON_UNROLL
-  for (int axis = 0; Team.in_parts && axis < 3; ++axis) {
+  for (int axis = 0; axis < 3; ++axis) {
     Taps<Index>& taps = window.axes[axis];
-    if (axis != teams.split_axis) continue;
+    if (!in_parts || axis != teams.split_axis) continue;
     taps.first += static_cast<Index>(part * teams.part_taps);
     taps.end = min(taps.end, taps.first + static_cast<Index>(teams.part_taps));
   }
   const Taps<Index>& across = window.axes[2];
   const Index step =
       Team.width > 1 ? 1 : static_cast<Index>(args.x.strides[4] * args.axes[2].dilation);
-  constexpr int round = Team.column_lanes * Team.width;
+  const int round = Team.width << column_bits;
+  const int row_lanes = 1 << (span_bits - neighbour_bits - column_bits);
 
   Result result[1] = {Result::none()};
   for (Index d = window.axes[0].first; d < window.axes[0].end; ++d) {
     STRIDON_NO_UNROLL
-    for (Index h = window.axes[1].first + member / Team.column_lanes; h < window.axes[1].end;
-         h += Team.row_lanes) {
+    for (Index h = window.axes[1].first + (member >> column_bits); h < window.axes[1].end;
+         h += row_lanes) {
       const Index corner[5] = {at[0], at[1], window.input(args, 0, d), window.input(args, 1, h),
                                across.start};
       const T* const row = x + args.x.offset(corner);
       STRIDON_NO_UNROLL
-      for (Index first = across.first + member % Team.column_lanes * Team.width; first < across.end;
-           first += Team.batch * round) {
+      for (Index first = across.first + low_bits(member, column_bits) * Team.width;
+           first < across.end; first += Team.batch * round) {
         STRIDON_UNROLL
         for (int i = 0; i < Team.batch; ++i) {
           const Index w = first + i * round;
@@ -108,12 +118,11 @@ void pool_teams(const TeamArgs& teams, const T* x, T* y, PoolIndex<Team.kind>* i
       }
     }
   }
-  STRIDON_UNROLL
-  for (int distance = Team.span() / 2; distance >= Team.neighbours; distance /= 2) {
-    result[0].merge(partners(result[0], distance));
+  for (int bit = span_bits - 1; bit >= neighbour_bits; --bit) {
+    result[0].merge(partners(result[0], 1 << bit));
   }
   if (member != 0 || item >= args.order.count) return;
-  if constexpr (Team.in_parts) {
+  if (in_parts) {
     parts[item * teams.parts + part] = result[0];
   } else {
     constexpr RowShape one{1, Team.channels, 1, 0, 0};

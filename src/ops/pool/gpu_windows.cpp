@@ -76,11 +76,12 @@ Recipe backward_recipe(
   Slot indices = Slot::input(2);
   if (forward.x.present()) {
     forward.index_kind = forward.adaptive ? PoolIndices::flat : PoolIndices::window;
-    const std::int64_t plane =
-        forward.axes[0].input * forward.axes[1].input * forward.axes[2].input;
-    const DType flat_dtype = plane <= std::int64_t{1} << 31 ? DType::int32 : DType::int64;
-    forward.indices = problem.dx.dense_like(
-        forward.adaptive ? flat_dtype : window_index_dtype(forward.axes), forward.y.shape);
+    const auto extent = forward.adaptive ? &WindowAxis::input : &WindowAxis::window;
+    const std::int64_t places =
+        forward.axes[0].*extent * forward.axes[1].*extent * forward.axes[2].*extent;
+    DType dtype = places <= std::int64_t{1} << 31 ? DType::int32 : DType::int64;
+    if (places <= 1 << 16) dtype = places <= 1 << 8 ? DType::uint8 : DType::uint16;
+    forward.indices = problem.dx.dense_like(dtype, forward.y.shape);
     indices = recipe.reserve(forward.indices.bytes().size());
     PoolProblem search = forward;
     search.y = forward.x.dense_like(forward.x.dtype, forward.y.shape);

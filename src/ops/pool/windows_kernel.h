@@ -33,7 +33,9 @@ struct PoolKind {
 };
 
 template <PoolKind Kind>
-using PoolIndex = Choose<Kind.index_bytes == 8, i64, Choose<Kind.index_bytes == 4, i32, u8>>;
+using PoolIndex =
+    Choose<Kind.index_bytes == 8, i64,
+           Choose<Kind.index_bytes == 4, i32, Choose<Kind.index_bytes == 2, u16, u8>>>;
 
 /// A window on one axis. Taps `first` to before `end` lie in the input.
 template <class Index>
