@@ -14,4 +14,9 @@ const LoadedKernel& Backend::kernel(const Kernel& kernel) {
   return *entry->loaded;
 }
 
+bool Backend::has_kernel(const Kernel& kernel) {
+  const std::scoped_lock lock(mutex_);
+  return kernels_.contains(kernel.source());
+}
+
 }  // namespace stridon

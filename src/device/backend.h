@@ -51,6 +51,8 @@ class Backend {
 
   /// Compiles and loads the kernel on first use. It stays loaded, as a captured graph may hold it.
   const LoadedKernel& kernel(const Kernel& kernel);
+  /// Whether kernel() has been asked for it before.
+  bool has_kernel(const Kernel& kernel);
 
  private:
   virtual std::unique_ptr<LoadedKernel> load(const Kernel& kernel) = 0;

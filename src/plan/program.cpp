@@ -4,6 +4,7 @@
 #include <array>
 #include <cfenv>
 #include <cstring>
+#include <future>
 
 namespace stridon {
 namespace {
@@ -27,9 +28,20 @@ class DefaultFloatModes {
 }  // namespace
 
 Program::Program(Backend& backend, Recipe recipe) : recipe_(std::move(recipe)) {
+  // Kernels that are not yet loaded compile side by side.
+  std::vector<std::future<const LoadedKernel*>> loading;
   for (const Step& step : recipe_.steps) {
     const auto* launch = std::get_if<KernelLaunch>(&step.work);
-    kernels_.push_back(launch == nullptr ? nullptr : &backend.kernel(launch->kernel));
+    const bool apart =
+        launch != nullptr && recipe_.steps.size() > 1 && !backend.has_kernel(launch->kernel);
+    loading.push_back(
+        std::async(apart ? std::launch::async | std::launch::deferred : std::launch::deferred,
+                   [&backend, launch] {
+                     return launch == nullptr ? nullptr : &backend.kernel(launch->kernel);
+                   }));
+  }
+  for (std::future<const LoadedKernel*>& kernel : loading) {
+    kernels_.push_back(kernel.get());
   }
 }
 

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from itertools import pairwise
+from time import perf_counter
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from stridon.bench.timing import REPLAYS, Call, time_on_cpu
 GPU_COPIED_BYTES = 256 << 20
 # Calls so slow that a graph would last longer than this do not feel the cache, so fewer will do.
 LONGEST_REPLAY = 20e-3
+SETTLING_TIME = 40e-3
 
 
 def strided_view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:
@@ -88,4 +90,9 @@ def _time_on_gpu(calls: Sequence[Call]) -> float:
     with torch.cuda.graph(graph):
         # Kept, so that each call writes its own memory and not the last one's, hot in the cache.
         results = [call() for call in calls]
+    # Just after a capture, which frees memory, calls can run 15% slower.
+    settled = perf_counter() + SETTLING_TIME
+    while perf_counter() < settled:
+        graph.replay()
+        torch.cuda.synchronize()
     return statistics.median(_device_seconds(graph.replay, REPLAYS)) / len(results)

@@ -60,13 +60,13 @@ Proposal separate(const PoolProblem& problem, const Layout& x, bool backward,
     // As wide as fits, since tiles that lie side by side repeat the first pass where they overlap.
     const std::int64_t room = std::max<std::int64_t>(
         budget / cell_bytes / shape.run_rows * 8 / 9 - across.window, across.window);
-    const std::int64_t all_runs = divide_up<std::int64_t>(written.shape[4], run);
+    const auto all_runs = divide_up<std::int64_t>(written.shape[4], run);
     const int runs = even_tile(
         all_runs, static_cast<int>(std::clamp<std::int64_t>(room / across.stride / run, 1, 1024)));
     const std::int64_t columns =
         std::min((std::int64_t{runs} * run - 1) * across.stride + across.window, read.shape[4]);
     if (columns > 1 << 14) return refuse("the window is too wide for shared memory");
-    const int pitch = static_cast<int>(kernel::SeparableShape::place_of(columns)) | 1;
+    const auto pitch = static_cast<int>(kernel::SeparableShape::place_of(columns)) | 1;
     const int run_bytes = shape.run_rows * pitch * cell_bytes;
     const int rows =
         shape.run_rows * even_tile(divide_up<std::int64_t>(written.shape[3], shape.run_rows),

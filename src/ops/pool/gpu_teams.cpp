@@ -35,7 +35,7 @@ std::int64_t longest_window(const PoolProblem& problem, int axis) {
 Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int neighbours, int lanes,
                  std::int64_t parts, const DeviceInfo& device) {
   constexpr int threads = kernel::team_block_threads;
-  const std::int64_t row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
+  const auto row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
   const int column_lanes = std::min(lanes, power_of_two(row_loads));
   kernel::TeamArgs args{};
   args.pool = pool_args(problem, problem.x, tile_order(problem.y, {.channels = team.channels}));
@@ -56,13 +56,15 @@ Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int neighbou
   const bool wide_loads = team.width * team.channels * element_bytes(problem.x.dtype) >= 8;
   team.batch = lane_loads <= 4 ? 4 : (wide_loads ? 8 : 16);
   if (problem.y.shape[4] == 1 && args.parts == 1 && neighbours == 1 && lanes == 4 &&
-      column_lanes == 4)
+      column_lanes == 4) {
     team.fixed_lanes = lanes;
+    team.batch = even_tile(lane_loads, team.batch);
+  }
 
   const DType index = pool_index_type(problem, problem.x);
   const int result_bytes = pooled_bytes(team.kind, problem.x.dtype, team.channels, index);
   Kernel kernel{"ops/pool/gpu_teams_kernel.h", "pool_teams",
-                template_arguments(problem.x.dtype, team, index), threads, 2};
+                template_arguments(problem.x.dtype, team, index), threads, 3};
   const std::int64_t windows = args.pool.order.count;
   args.part_blocks = kernel::Divisor::of(
       divide_up<std::int64_t>(round_up<std::int64_t>(windows, neighbours) * lanes, threads));
@@ -101,7 +103,7 @@ Proposal gpu_teams(const PoolProblem& given, const DeviceInfo& device) {
   const int neighbours =
       team.channels_last ? std::min(power_of_two(problem.x.shape[1] / team.channels), 8) : 1;
   const std::int64_t windows = problem.y.elements() / team.channels;
-  const std::int64_t row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
+  const auto row_loads = divide_up<std::int64_t>(longest_window(problem, 2), team.width);
   const std::int64_t loads = row_loads * longest_window(problem, 1);
   // Enough lanes to fill the device, and in a channels-first tensor to read whole sectors.
   const std::int64_t filling = divide_up(std::int64_t{1024} * device.processors, windows);

@@ -22,7 +22,7 @@ std::string unrolling_obstacle(const PoolProblem& problem) {
 
 /// Shapes of tile to offer, best first. A tile is larger the more its windows share.
 std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, int channels,
-                                 int width, bool backward) {
+                                 int width, bool backward, bool indexed) {
   std::vector<TileSize> sizes;
   const auto offer = [&](int tile_channels, int rows, int columns) {
     const TileSize size{std::min(tile_channels, channels), even_tile(written.shape[3], rows),
@@ -41,6 +41,8 @@ std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, 
     offer(4, 2, 2);
     offer(8, 2, 2);
   } else {
+    // Indices take so many instructions that a wider tile would only be slower to compile.
+    if (dense && indexed) width = std::min(width, 4);
     if (dense && backward && width <= 2) offer(1, 6, 4 - width % 2);
 
     if (written.shape[3] == 1 && width < 4) offer(1, 1, 4);
@@ -77,7 +79,8 @@ Proposal gpu_tiles(const PoolProblem& problem, const DeviceInfo& /*device*/) {
                         vector_width(problem.x, 4) / static_cast<int>(problem.axes[2].stride)),
                8);
   Proposal proposal;
-  for (const TileSize size : tile_sizes(problem.y, problem.axes, channels, width, false)) {
+  for (const TileSize size :
+       tile_sizes(problem.y, problem.axes, channels, width, false, problem.indices.present())) {
     const kernel::PoolTile config{
         kind_of(problem),
         window_tile(problem.x, problem.y, problem.axes, size,
@@ -106,7 +109,8 @@ Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device)
   const int channels = channels_per_thread(problem.forward, dx);
   Proposal proposal;
   std::vector<TileSize> sizes;
-  for (TileSize size : tile_sizes(dx, axes, channels, std::min(vector_width(dx, 4), 8), true)) {
+  for (TileSize size : tile_sizes(dx, axes, channels, std::min(vector_width(dx, 4), 8), true,
+                                  problem.forward.mode == PoolMode::max)) {
     size.rows = round_up<int>(size.rows, static_cast<int>(axes[1].stride));
     size.columns = round_up<int>(size.columns, static_cast<int>(axes[2].stride));
     while (size.channels > 1 && size.channels * size.rows * size.columns > 72) size.channels /= 2;

@@ -107,14 +107,14 @@ class BoxCosts {
 
     const double source_rows =
         box.load_units == 1 ? volume / 48 : volume / static_cast<double>(box.source_rows.length);
-    const double word_loads = 0.8 * (volume / box.load_units + source_rows) + 2 * source_rows;
+    const double word_loads = 0.8 * (volume / box.load_units + source_rows) + 6 * source_rows;
     const double end_loads =
         copy_.dense_source || box.load_units == 1 ? 0 : 4.3 * box.load_units * source_rows;
     const double loads = box.load_units * unit_bytes_ < 4 ? 1.5 * volume : word_loads + end_loads;
     const double sector_units =
         writes_sectors_ ? sector_bytes / static_cast<double>(unit_bytes_) : 0;
     const double stores =
-        0.38 * (volume + rows * sector_units / 2) + rows * (2 + 1.1 * ends * sector_units);
+        0.38 * (volume + rows * sector_units / 2) + rows * (4 + 0.7 * ends * sector_units);
     const double instructions = 1500 + loads + stores;
     // The two overlap, though not wholly.
     return boxes * std::cbrt(memory * memory * memory + instructions * instructions * instructions);

@@ -98,12 +98,12 @@ class BlockSort {
                   [&](const Entry& entry) { return bins.template of<false>(row, entry); }, emit)) {
       return;
     }
-    for_each_own(count, [&](int i, int place) { entries_[skew(place)] = own[i]; });
+    for_each_own(count, [&](int i, int place) { entries_[place] = own[i]; });
     sync_block();
     merge(count);
     STRIDON_NO_UNROLL
     for (int place = thread_index(); place < count; place += Shape.threads)
-      emit(place, entries_[skew(place)]);
+      emit(place, entries_[place]);
   }
 
   /// So few entries just count each other.
@@ -119,8 +119,8 @@ class BlockSort {
   using FittedBins = Bins<RowType, bit_width(capacity - 1)>;
   using Position = typename RowType::Position;
 
-  /// Keeps threads that read their own run of entries on different banks.
-  static int skew(int place) { return Shape.items == 1 ? place : place + place / Shape.items; }
+  /// A thread's share of a merge. An odd number keeps the threads on different banks.
+  static constexpr int share = Shape.items | 1;
 
   template <class Body>
   static void for_each_own(int count, const Body& body) {
@@ -230,57 +230,63 @@ class BlockSort {
     return true;
   }
 
-  /// The thread's share of the merge of the two sorted runs of `width` that hold its places.
-  void merge_runs(int width, int count, Entry (&own)[Shape.items]) const {
-    const int place = thread_index() * Shape.items;
-    const int start = place & ~(2 * width - 1);
-    const int middle = min(start + width, count);
-    const int end = min(middle + width, count);
+  /// The thread's share of the merge of two sorted runs, each of `team` threads' shares.
+  void merge_runs(int team, int count, Entry (&own)[share]) const {
+    const int place = thread_index() * share;
+    const int start = (thread_index() & -(2 * team)) * share;
+    const int middle = min(start + team * share, count);
+    const int end = min(middle + team * share, count);
     // Of the entries before `place`, those below `left` come from the first run.
     int left = max(start, place - (end - middle));
     for (int limit = min(place, middle); left < limit;) {
-      const int probe = (left + limit) / 2;
-      if (entries_[skew(probe)] < entries_[skew(middle + place - probe - 1)]) {
+      const int probe = (left + limit) >> 1;
+      if (entries_[probe] < entries_[middle + place - probe - 1]) {
         left = probe + 1;
       } else {
         limit = probe;
       }
     }
-    int right = middle + place - left;
-    const auto head = [&](int at, int stop) {
-      return at < stop ? entries_[skew(at)] : last_entry<Entry>();
+    // A cursor holds the entries left in its run above its place, so that one swap serves for both.
+    const auto head = [&](int cursor) {
+      auto entry = last_entry<Entry>();
+      if (cursor >= 1 << 16) entry = entries_[cursor & 0xffff];
+      return entry;
     };
-    Entry left_head = head(left, middle);
-    Entry right_head = head(right, end);
+    const int right = middle + place - left;
+    int cursors[2] = {(middle - left) * 0x10000 + left, (end - right) * 0x10000 + right};
+    Entry heads[2] = {head(cursors[0]), head(cursors[1])};
     STRIDON_UNROLL
     for (Entry& next : own) {
-      const bool from_right = right_head < left_head;
-      next = from_right ? right_head : left_head;
-      left += from_right ? 0 : 1;
-      right += from_right ? 1 : 0;
-      const Entry following = head(from_right ? right : left, from_right ? end : middle);
-      left_head = from_right ? left_head : following;
-      right_head = from_right ? following : right_head;
+      if (heads[1] < heads[0]) {
+        exchange(heads[0], heads[1]);
+        exchange(cursors[0], cursors[1]);
+      }
+      next = heads[0];
+      cursors[0] += 1 - 0x10000;
+      heads[0] = head(cursors[0]);
     }
   }
 
   void merge(int count) {
-    const int place = thread_index() * Shape.items;
-    Entry own[Shape.items];
+    const int place = thread_index() * share;
+    Entry own[share];
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.items; ++i) {
-      own[i] = place + i < count ? entries_[skew(place) + i] : last_entry<Entry>();
+    for (int i = 0; i < share; ++i) {
+      own[i] = last_entry<Entry>();
+      if (place + i < count) own[i] = entries_[place + i];
     }
     sort_network<Shape.items>(own);
+    STRIDON_UNROLL
+    for (int i = share - 1; i > 0; --i) order_pair(own[i - 1], own[i]);
     STRIDON_NO_UNROLL
-    for (int width = Shape.items;; width *= 2) {
+    for (int team = 1;; team *= 2) {
       if (place < count) {
         STRIDON_UNROLL
-        for (int i = 0; i < Shape.items; ++i) entries_[skew(place) + i] = own[i];
+        for (int i = 0; i < share; ++i) entries_[place + i] = own[i];
       }
       sync_block();
-      if (width >= count) return;
-      if (place < count) merge_runs(width, count, own);
+      if (team * share >= count) return;
+      if (place < count) merge_runs(team, count, own);
       sync_block();
     }
   }

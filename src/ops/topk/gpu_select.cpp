@@ -70,7 +70,7 @@ void add_level(Recipe& recipe, const GpuRows& rows, kernel::Pyramid pyramid, int
   team.rounds = std::clamp((team.width == 1 ? 16 : 8) / team.loads, 1, spare);
 
   const int neighbours = team.across_rows ? 1 : device.wave_size / team.lanes;
-  const std::int64_t teams = round_up<std::int64_t>(
+  const auto teams = round_up<std::int64_t>(
       divide_up<std::int64_t>(pyramid.sizes[level], team.rounds), neighbours);
   pyramid.level = level;
   pyramid.teams = kernel::Divisor::of(team.across_rows ? rows.args.count : teams);
