@@ -4,6 +4,7 @@
 // shuffles of a few blocks of the source, and that program is repeated along the next axis.
 
 #include <numeric>
+#include <utility>
 
 #include "kernel/basics.h"
 #include "ops/relayout/cpu_tiling.h"
@@ -120,14 +121,38 @@ ShuffleProgram make_program(const Pattern& pattern) {
   return program;
 }
 
+/// Joins the stores of each line's worth of blocks, so that wide vectors can build them together.
+void join_stores(ShuffleProgram& program) {
+  const auto loads = std::exchange(program.loads, {});
+  const auto stores = std::exchange(program.stores, {});
+  program.store_blocks = line_blocks;
+  auto next = loads.begin();
+  for (auto first = stores.begin(); first != stores.end(); first += line_blocks) {
+    const std::span line(first, line_blocks);
+    const int64_t turns = std::ranges::max(line, {}, &ShuffleProgram::Store::loads).loads;
+    for (int64_t turn = 0; turn < turns; ++turn) {
+      for (auto own = next; const ShuffleProgram::Store& store : line) {
+        program.loads.push_back(own[std::min(turn, store.loads - 1)]);  // Twice does no harm.
+        own += store.loads;
+      }
+    }
+    for (const ShuffleProgram::Store& store : line) next += store.loads;
+    program.stores.push_back({first->offset, turns});
+  }
+}
+
 struct Shuffler {
   ShuffleProgram program;
   /// Strides: source, destination, and the repeat along the innermost axis.
   JointAxes<3> repeats{};
   /// From the last whole piece of a cut axis to one that overlaps it and ends with the axis.
   std::array<int64_t, 2> tail{};
+  /// Where the first repeat lies.
+  std::array<int64_t, 2> origin{};
 
   void operator()(const uint8_t* src, uint8_t* dst, int64_t first, int64_t last) const {
+    src += origin[src_side];
+    dst += origin[dst_side];
     for_each_stretch(repeats, first, last, [&](const std::array<int64_t, 3>& at, int64_t count) {
       run_shuffles(program, src + at[src_side], dst + at[dst_side], count);
       if (tail[dst_side] == 0 || at[2] + count != repeats.back().extent) return;
@@ -175,6 +200,14 @@ Shuffler make_shuffler(const Pattern& pattern) {
   } else {
     repeats = merge_axes(repeats);
   }
+  // Reading forwards lets the hardware's prefetcher run on from one row to the next.
+  if (auto& [extent, strides] = repeats.back();
+      strides[src_side] < 0 && shuffler.tail[dst_side] == 0) {
+    for (const Side side : {src_side, dst_side}) {
+      shuffler.origin[side] = (extent - 1) * strides[side];
+      strides[side] = -strides[side];
+    }
+  }
   shuffler.program.strides = {repeats.back().strides[src_side], repeats.back().strides[dst_side]};
   shuffler.program.prefetches = {lines_ahead(shuffler.program.loads, repeats, src_side),
                                  lines_ahead(shuffler.program.stores, repeats, dst_side)};
@@ -192,8 +225,9 @@ Proposal cpu_shuffle(const RelayoutProblem& problem, const DeviceInfo& /*device*
   if (!pattern.grow()) {
     return refuse("no short pattern has runs of {} bytes on both sides", block_bytes);
   }
-  const Shuffler shuffler = make_shuffler(pattern);
+  Shuffler shuffler = make_shuffler(pattern);
   const int64_t loads = std::ssize(shuffler.program.loads);
+  if (pattern.runs[dst_side] % cache_line == 0) join_stores(shuffler.program);
   Recipe recipe{fmt::format("{} shuffles for each {} bytes", loads, pattern.bytes())};
   copy_in_parallel(recipe, walk->origins, count_positions(shuffler.repeats),
                    2 * byte_cost * static_cast<double>(pattern.bytes()), shuffler);

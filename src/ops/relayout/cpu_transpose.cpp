@@ -18,9 +18,6 @@ using std::uint8_t;
 
 constexpr int64_t tile_bytes = 32 << 10;
 
-// A destination this large would not stay in the cache, so its old contents are not fetched.
-constexpr int64_t least_streamed_bytes = 8 << 20;
-
 // With shorter runs, too many lines are only partly covered.
 constexpr int64_t least_streamed_run = 128;
 
@@ -30,7 +27,8 @@ enum class Route : std::uint8_t { direct, copied, streamed };
 Route choose_route(const Tiling& tiling, int64_t unit, int64_t total_bytes) {
   const TileEdge& columns = tiling.edges[src_side];
   const int64_t run = tiling.edges[dst_side].units * unit;
-  if (total_bytes >= least_streamed_bytes && run >= least_streamed_run) return Route::streamed;
+  // If the source would push the destination out of the cache, its old contents are not fetched.
+  if (2 * total_bytes > usable_cache_bytes() && run >= least_streamed_run) return Route::streamed;
   if (!columns.strides) return Route::copied;
   const int64_t pitch = std::abs((*columns.strides)[dst_side]);
   return pitch <= 2 * run ? Route::direct : Route::copied;
@@ -59,7 +57,11 @@ struct Transposer {
     // An odd number of lines spreads the runs over the cache's sets.
     const int64_t pitch = run % (4 * cache_line) == 0 ? run + cache_line : run;
     alignas(cache_line) std::array<uint8_t, tile_bytes + tile_bytes / 4> buffer;
+    // These lines arrive while the tile is transposed.
     for (const int64_t offset : runs) {
+      if (route == Route::copied) {
+        for (int64_t byte = 0; byte < run; byte += cache_line) prefetch(to, offset + byte);
+      }
       // The line where a run ends may be one that cannot be streamed.
       const int64_t end = offset + run;
       if (reinterpret_cast<std::intptr_t>(to + end) % cache_line != 0) prefetch(to, end);

@@ -96,39 +96,56 @@ bool transpose_with_vectors(const ScatteredRows& src, uint8_t* dst, int64_t pitc
   return true;
 }
 
-template <class V>
-HWY_INLINE V add_picks(V block, const uint8_t* src, V picks) {
-  return hn::Or(block, hn::TableLookupBytesOr0(hn::LoadU(Tag<block_bytes, uint8_t>(), src), picks));
-}
-
-/// Four repeats share each load's picks. `from` and `to` say where they lie.
-HWY_INLINE void shuffle_four(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
-                             std::array<int64_t, 3> from, std::array<int64_t, 3> to) {
-  const Tag<block_bytes, uint8_t> d;
-  const ShuffleProgram::Load* load = program.loads.data();
-  for (const ShuffleProgram::Store store : program.stores) {
-    auto block0 = hn::Zero(d);
-    auto block1 = block0;
-    auto block2 = block0;
-    auto block3 = block0;
-    for (const auto* const end = load + store.loads; load != end; ++load) {
-      const auto picks = hn::LoadU(d, load->picks.data());
-      const uint8_t* const first = src + load->offset;
-      block0 = add_picks(block0, first, picks);
-      block1 = add_picks(block1, first + from[0], picks);
-      block2 = add_picks(block2, first + from[1], picks);
-      block3 = add_picks(block3, first + from[2], picks);
-    }
-    uint8_t* const first = dst + store.offset;
-    hn::StoreU(block0, d, first);
-    hn::StoreU(block1, d, first + to[0]);
-    hn::StoreU(block2, d, first + to[1]);
-    hn::StoreU(block3, d, first + to[2]);
+/// A vector whose block i comes from `place(i)`.
+template <int Bytes, class Place>
+HWY_INLINE auto load_blocks(const Place& place, int first = 0) {
+  const Tag<Bytes, uint8_t> d;
+  if constexpr (Bytes == block_bytes) {
+    return hn::LoadU(d, place(first));
+  } else {
+    return hn::Combine(d, load_blocks<Bytes / 2>(place, first + Bytes / 2 / block_bytes),
+                       load_blocks<Bytes / 2>(place, first));
   }
 }
 
-void run_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
-                  int64_t repeats) {
+/// Four repeats share each load's picks. `from` and `to` say where they lie.
+template <int Blocks>
+HWY_INLINE void shuffle_four(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
+                             std::array<int64_t, 3> from, std::array<int64_t, 3> to) {
+  constexpr int bytes = HWY_MIN(Blocks * block_bytes, widest_bytes);
+  const Tag<bytes, uint8_t> d;
+  const ShuffleProgram::Load* loads = program.loads.data();
+  for (const ShuffleProgram::Store store : program.stores) {
+    for (int64_t block = 0; block < Blocks; block += bytes / block_bytes) {
+      auto built0 = hn::Zero(d);
+      auto built1 = built0;
+      auto built2 = built0;
+      auto built3 = built0;
+      for (int64_t turn = 0; turn < store.loads; ++turn) {
+        const ShuffleProgram::Load* const load = loads + turn * Blocks + block;
+        const auto picks = load_blocks<bytes>([&](int i) { return load[i].picks.data(); });
+        const auto pick = [&](const uint8_t* repeat) HWY_ATTR {
+          return hn::TableLookupBytesOr0(
+              load_blocks<bytes>([&](int i) { return repeat + load[i].offset; }), picks);
+        };
+        built0 = hn::Or(built0, pick(src));
+        built1 = hn::Or(built1, pick(src + from[0]));
+        built2 = hn::Or(built2, pick(src + from[1]));
+        built3 = hn::Or(built3, pick(src + from[2]));
+      }
+      uint8_t* const first = dst + store.offset + block * block_bytes;
+      hn::StoreU(built0, d, first);
+      hn::StoreU(built1, d, first + to[0]);
+      hn::StoreU(built2, d, first + to[1]);
+      hn::StoreU(built3, d, first + to[2]);
+    }
+    loads += store.loads * Blocks;
+  }
+}
+
+template <int Blocks>
+void repeat_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
+                     int64_t repeats) {
   const auto [from, to] = program.strides;
   // Fewer than four repeats do their last one again.
   const int64_t group = std::min(repeats, shuffle_group);
@@ -136,12 +153,20 @@ void run_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* ds
   const int64_t third = std::min<int64_t>(2, group - 1);
   for (int64_t next = 0; next < repeats; next += group) {
     const int64_t first = std::min(next, repeats - group);
-    for (const int64_t offset : program.prefetches[0]) prefetch(src, first * from + offset);
-    for (const int64_t offset : program.prefetches[1]) prefetch(dst, first * to + offset);
-    shuffle_four(program, src + first * from, dst + first * to,
-                 {second * from, third * from, (group - 1) * from},
-                 {second * to, third * to, (group - 1) * to});
+    for (const int64_t offset : program.prefetches[0])
+      prefetch<CacheLevel::first>(src, first * from + offset);
+    for (const int64_t offset : program.prefetches[1])
+      prefetch<CacheLevel::first>(dst, first * to + offset);
+    shuffle_four<Blocks>(program, src + first * from, dst + first * to,
+                         {second * from, third * from, (group - 1) * from},
+                         {second * to, third * to, (group - 1) * to});
   }
+}
+
+void run_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* dst,
+                  int64_t repeats) {
+  if (program.store_blocks == 1) return repeat_shuffles<1>(program, src, dst, repeats);
+  repeat_shuffles<line_blocks>(program, src, dst, repeats);
 }
 
 #else
@@ -151,10 +176,11 @@ void run_shuffles(const ShuffleProgram& program, const uint8_t* src, uint8_t* ds
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     const ShuffleProgram::Load* load = program.loads.data();
     for (const ShuffleProgram::Store store : program.stores) {
-      for (const auto* const end = load + store.loads; load != end; ++load) {
+      for (int64_t i = 0; i < store.loads * program.store_blocks; ++i, ++load) {
+        const int64_t block = store.offset + i % program.store_blocks * block_bytes;
         for (int place = 0; place < block_bytes; ++place) {
           if (load->picks[place] == ShuffleProgram::no_byte) continue;
-          dst[repeat * program.strides[1] + store.offset + place] =
+          dst[repeat * program.strides[1] + block + place] =
               src[repeat * program.strides[0] + load->offset + load->picks[place]];
         }
       }

@@ -7,18 +7,13 @@
 #include <span>
 #include <vector>
 
+#include "device/cpu/caches.h"
+
 namespace stridon {
 
 /// Every SIMD target can rearrange the bytes within a block of this size.
 inline constexpr int block_bytes = 16;
-
-inline constexpr std::int64_t cache_line = 64;
-
-/// Asks for the line at `base + offset` in the second-level cache. It need not be in any tensor.
-[[gnu::always_inline]] inline void prefetch(const std::uint8_t* base, std::int64_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + offset), 0, 2);
-}
+inline constexpr int line_blocks = cache_line / block_bytes;
 
 /// A matrix whose rows are dense and lie anywhere.
 struct ScatteredRows {
@@ -62,11 +57,13 @@ struct ShuffleProgram {
   };
   struct Store {
     std::int64_t offset;
-    std::int64_t loads;  ///< It takes the next so many.
+    std::int64_t loads;  ///< It takes the next so many, for each of its blocks in turn.
   };
 
   std::vector<Load> loads{};
   std::vector<Store> stores{};
+  /// The consecutive blocks in each store: 1 or `line_blocks`.
+  int store_blocks = 1;
   /// From one repeat to the next, in the source and the destination.
   std::array<std::int64_t, 2> strides{};
   /// What to prefetch on each side for every `shuffle_group` repeats.
