@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/cpu/caches.h"
 #include "ops/cpu_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -163,6 +164,20 @@ HWY_INLINE void fold_some(const Fold& job, const Fold& shared, const Taps* windo
   }
 }
 
+/// Prefetches a group of vectors, from `word` on, at each fresh tap of a window.
+template <class T>
+HWY_INLINE void prefetch_fresh(const Fold& job, const Taps& window, i64 word) {
+  constexpr i64 size = sizeof(T);
+  for (const Fold::Row& row : job.rows.last(job.fresh.rows)) {
+    for (i64 tap = std::max<i64>(window.count - job.fresh.taps, 0); tap < window.count; ++tap) {
+      const i64 first = row.word + (window.first + tap * job.step) * job.item_pitch + word;
+      for (i64 byte = 0; byte < size * together * lanes; byte += cache_line) {
+        prefetch<CacheLevel::first>(job.items, first * size + byte);
+      }
+    }
+  }
+}
+
 template <FoldRule Rule, bool Coded>
 struct ByTaps {
   static void run(const Fold& job) {
@@ -196,6 +211,7 @@ struct ByTaps {
       }
       for (; window != next; ++window) {
         for (i64 word = 0; word < grouped; word += group) {
+          prefetch_fresh<T>(job, *window, word + job.fresh.ahead);
           fold_some<Rule, Coded, T, together, false>(job, shared, window, word);
         }
         for (i64 word = grouped; !across && word < job.width; word += lanes) {

@@ -24,6 +24,13 @@ struct Fold {
     i64 word;
     u32 code;
   };
+  /// The last rows and taps of a window, which no earlier one has brought into the cache. `fold`
+  /// prefetches the items that lie `ahead` of them.
+  struct Fresh {
+    i64 rows = 0;
+    i64 taps = 0;
+    i64 ahead = 0;
+  };
   FoldRule rule;
   std::span<const Row> rows;
   std::span<const Taps> windows;
@@ -39,6 +46,7 @@ struct Fold {
   float* results;
   i64 result_pitch;
   u32* result_codes;  ///< `width` apart, or null.
+  Fresh fresh{};
 };
 
 void fold(const Fold& job);

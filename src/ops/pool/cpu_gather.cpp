@@ -3,7 +3,9 @@
 // result's whole window in registers. Channels-last floats are read where they lie.
 
 #include <algorithm>
+#include <utility>
 
+#include "core/layouts.h"
 #include "ops/pool/cpu_pooling.h"
 
 namespace stridon {
@@ -12,6 +14,20 @@ namespace {
 
 constexpr double max_tile_words = 64 << 10;
 constexpr i64 max_taps = 1024;
+// The most separate runs of memory that are read, and prefetched, side by side.
+constexpr i64 max_streams = 8;
+constexpr i64 prefetched_bytes = 4096;
+constexpr i64 piece_taps = 2;
+
+/// Whether windows are long lines of wide pixels. Folded whole, they would take a little of each
+/// pixel in turn; folded in pieces, they read memory in order. Sums round by this, so it must not
+/// depend on the target.
+bool folds_in_pieces(const Pooling& pooling, const Extents& tile) {
+  constexpr i64 least_channels = 256;
+  const auto& [depth, height, width] = pooling.windows;
+  return !pooling.backward && pooling.channels_last() && tile[1] >= least_channels &&
+         depth.length() * height.length() == 1 && width.spacing() > max_streams;
+}
 
 class Worker {
  public:
@@ -20,7 +36,8 @@ class Worker {
         staging_(pooling, at),
         scratch_{tile_words(pooling.span(tile)),
                  pooling.source_codes.present() ? tile_words(pooling.span(tile)) : 0,
-                 tile_words(tile), pooling.result_codes.present() ? tile_words(tile) : 0} {}
+                 tile_words(tile), pooling.result_codes.present() ? tile_words(tile) : 0},
+        in_pieces_(folds_in_pieces(pooling, tile)) {}
 
   void pool(const Box& box) {
     const Box read = list_windows(box);
@@ -31,6 +48,8 @@ class Worker {
     u32* const codes = scratch_.buffer<u32>(result_codes_buffer);
 
     const i64 width = round_up<i64>(box[1].count, vector_lanes());
+    const bool staged = source.data == scratch_.buffer(source_buffer);
+    const Fold::Fresh fresh = staged ? Fold::Fresh{} : fresh_part(source);
     for (i64 d = 0; d < box[2].count; ++d) {
       for (i64 h = 0; h < box[3].count; ++h) {
         list_rows(lists_[0].taps[d], lists_[1].taps[h], source);
@@ -47,7 +66,8 @@ class Worker {
               .item_pitch = source.pitches[4],
               .results = results.row(d, h),
               .result_pitch = results.pitches[4],
-              .result_codes = codes == nullptr ? nullptr : codes + first_pixel * width});
+              .result_codes = codes == nullptr ? nullptr : codes + first_pixel * width,
+              .fresh = {std::min(fresh.rows, std::ssize(rows_)), fresh.taps, fresh.ahead}});
         staging_.finish_row(results, box, d, h);
       }
     }
@@ -67,9 +87,32 @@ class Worker {
         if (!std::ranges::is_sorted(list.taps, {}, &Taps::count))
           std::ranges::stable_sort(list.taps, {}, &Taps::count);
       }
+      if (changed && axis == 2 && in_pieces_) cut_into_pieces(list.taps);
       box[2 + axis] = list.inputs;
     }
     return box;
+  }
+
+  void cut_into_pieces(std::vector<Taps>& list) const {
+    const Windows& windows = pooling_.windows[2];
+    for (const Taps& whole : std::exchange(list, {})) {
+      // An empty window still has a result.
+      for (i64 done = 0; done == 0 || done < whole.count; done += piece_taps) {
+        list.push_back({.first = whole.first + done * windows.step(),
+                        .count = std::min(piece_taps, whole.count - done),
+                        .code = whole.code + static_cast<u32>(done) * windows.code_step(),
+                        .resumes = done > 0,
+                        .place = whole.place});
+      }
+    }
+  }
+
+  Fold::Fresh fresh_part(const Tile& source) const {
+    const auto rows = static_cast<i64>(pooling_.windows[1].spacing());
+    const i64 taps = in_pieces_ ? piece_taps : static_cast<i64>(pooling_.windows[2].spacing());
+    const i64 advance = taps * source.pitches[4];
+    if (advance <= 0 || rows > max_streams / taps) return {};
+    return {rows, taps, round_up<i64>(prefetched_bytes / element_bytes(source.dtype), advance)};
   }
 
   void list_rows(const Taps& planes, const Taps& rows, const Tile& source) {
@@ -89,6 +132,7 @@ class Worker {
   const Pooling& pooling_;
   PoolStaging staging_;
   Scratch scratch_;
+  bool in_pieces_;
   std::array<WindowList, 3> lists_;
   std::vector<Fold::Row> rows_;
 };
