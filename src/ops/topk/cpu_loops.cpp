@@ -23,9 +23,9 @@ namespace stridon::topk_cpu::HWY_NAMESPACE {
 template <class K, class T>
 constexpr ElementLoops<K> element_loops() {
   if constexpr (sizeof(kernel::Key<T>) == sizeof(K)) {
-    return {to_keys<K, T>, group_maxima<K, T>};
+    return {to_keys<K, T>, group_maxima<K, T>, find_best<K, T>};
   } else {
-    return {to_keys_singly<K, T>, nullptr};
+    return {to_keys_singly<K, T>, nullptr, nullptr};
   }
 }
 

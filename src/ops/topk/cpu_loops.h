@@ -63,6 +63,8 @@ struct ElementLoops {
   /// K is wider than the elements need.
   void (*group_maxima)(const void* elements, int64_t blocks, int64_t depth, bool largest,
                        K* maxima);
+  /// The first of the greatest keys, for at least `block_groups` dense elements. Null likewise.
+  void (*find_best)(const void* elements, int64_t count, bool largest, Entries<K> result);
 };
 
 template <class K>

@@ -125,7 +125,13 @@ class RowRunner {
     const Row<K> row{elements,         operands_.length(start), step, operands_.element_bytes(),
                      problem_.largest, loops_.elements};
     if (row.length < problem_.k) operands_.pad(start, row.length);
-    if (problem_.mode != TopKMode::kth) {
+    if (problem_.k == 1 && !worker.threaded && step == 1 && row.length >= block_groups &&
+        row.loops.find_best != nullptr) {
+      K key;
+      K position;
+      row.loops.find_best(elements, row.length, row.largest, {&key, &position});
+      operands_.write<K>(operands_.slots(start, 0, 1), {&key, &position});
+    } else if (problem_.mode != TopKMode::kth) {
       if (row.length != 0) write_best(worker, start, row);
     } else if (row.length >= problem_.k) {
       Cutoff<K> cutoff = find_cutoff(worker, row, problem_.k);

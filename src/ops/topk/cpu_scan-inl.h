@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 
+#include "device/cpu/caches.h"
 #include "ops/topk/cpu_loops.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -115,6 +116,15 @@ void to_keys(const void* elements, int64_t step, int64_t count, bool largest, K*
   hn::StoreU(load_keys<K>(dense + last, flip), d, keys + last);
 }
 
+/// For a pass at `block_groups` elements. The hardware's own prefetcher stops at each page.
+template <class T>
+HWY_INLINE void prefetch_ahead(const T* elements) {
+  constexpr int64_t distance = 4096;
+  for (int64_t byte = 0; byte < block_groups * int64_t{sizeof(T)}; byte += cache_line) {
+    prefetch<CacheLevel::first>(elements, distance + byte);
+  }
+}
+
 template <class K, class T>
 void group_maxima(const void* elements, int64_t blocks, int64_t depth, bool largest, K* maxima) {
   const Tag<K> d;
@@ -124,11 +134,37 @@ void group_maxima(const void* elements, int64_t blocks, int64_t depth, bool larg
     for (int64_t group = 0; group < block_groups; group += lanes<K>()) {
       auto best = hn::Set(d, least_key<K>);
       for (int64_t i = 0; i < depth; ++i) {
+        if (group == 0) prefetch_ahead(block + i * block_groups);
         best = hn::Max(best, load_keys<K>(block + i * block_groups + group, flip));
       }
       hn::StoreU(best, d, maxima + group);
     }
   }
+}
+
+template <class K, class T>
+void find_best(const void* elements, int64_t count, bool largest, Entries<K> result) {
+  const Tag<K> d;
+  const auto flip = hn::Set(d, largest ? 0 : -1);
+  const T* const dense = static_cast<const T*>(elements);
+  auto best = hn::Set(d, least_key<K>);
+  auto starts = hn::Zero(d);  // Of the vector in which each lane first met its best.
+  const auto offer = [&](int64_t start) HWY_ATTR {
+    const auto keys = load_keys<K>(dense + start, flip);
+    starts = hn::IfThenElse(hn::Gt(keys, best), hn::Set(d, static_cast<K>(start)), starts);
+    best = hn::Max(best, keys);
+  };
+  const int64_t last = count - lanes<K>();
+  for (int64_t i = 0; i < last; i += lanes<K>()) {
+    if (i % block_groups == 0) prefetch_ahead(dense + i);
+    offer(i);
+  }
+  offer(last);
+  const auto winner = hn::MaxOfLanes(d, best);
+  const auto positions = hn::IfThenElse(hn::Eq(best, winner), hn::Add(starts, hn::Iota(d, 0)),
+                                        hn::Set(d, most_key<K>));
+  *result.keys = hn::GetLane(winner);
+  *result.positions = hn::GetLane(hn::MinOfLanes(d, positions));
 }
 
 template <class K>
