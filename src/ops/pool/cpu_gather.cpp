@@ -17,16 +17,18 @@ constexpr i64 max_taps = 1024;
 // The most separate runs of memory that are read, and prefetched, side by side.
 constexpr i64 max_streams = 8;
 constexpr i64 prefetched_bytes = 4096;
-constexpr i64 piece_taps = 2;
 
 /// Whether windows are long lines of wide pixels. Folded whole, they would take a little of each
-/// pixel in turn; folded in pieces, they read memory in order. Sums round by this, so it must not
-/// depend on the target.
-bool folds_in_pieces(const Pooling& pooling, const Extents& tile) {
+/// pixel in turn; folded a tap at a time, they read memory in order. Sums round by this, so it must
+/// not depend on the target.
+bool folds_by_pixel(const Pooling& pooling, const Extents& tile) {
   constexpr i64 least_channels = 256;
   const auto& [depth, height, width] = pooling.windows;
-  return !pooling.backward && pooling.channels_last() && tile[1] >= least_channels &&
-         depth.length() * height.length() == 1 && width.spacing() > max_streams;
+  const bool never_staged = !pooling.backward && pooling.channels_last() &&
+                            element_bytes(pooling.source.dtype) > 1 &&
+                            pooling.shape()[1] % max_lanes == 0;
+  return never_staged && tile[1] >= least_channels && depth.length() * height.length() == 1 &&
+         width.spacing() > max_streams;
 }
 
 class Worker {
@@ -37,7 +39,7 @@ class Worker {
         scratch_{tile_words(pooling.span(tile)),
                  pooling.source_codes.present() ? tile_words(pooling.span(tile)) : 0,
                  tile_words(tile), pooling.result_codes.present() ? tile_words(tile) : 0},
-        in_pieces_(folds_in_pieces(pooling, tile)) {}
+        by_pixel_(folds_by_pixel(pooling, tile)) {}
 
   void pool(const Box& box) {
     const Box read = list_windows(box);
@@ -87,19 +89,19 @@ class Worker {
         if (!std::ranges::is_sorted(list.taps, {}, &Taps::count))
           std::ranges::stable_sort(list.taps, {}, &Taps::count);
       }
-      if (changed && axis == 2 && in_pieces_) cut_into_pieces(list.taps);
+      if (changed && axis == 2 && by_pixel_) cut_into_taps(list.taps);
       box[2 + axis] = list.inputs;
     }
     return box;
   }
 
-  void cut_into_pieces(std::vector<Taps>& list) const {
+  void cut_into_taps(std::vector<Taps>& list) const {
     const Windows& windows = pooling_.windows[2];
     for (const Taps& whole : std::exchange(list, {})) {
       // An empty window still has a result.
-      for (i64 done = 0; done == 0 || done < whole.count; done += piece_taps) {
+      for (i64 done = 0; done == 0 || done < whole.count; ++done) {
         list.push_back({.first = whole.first + done * windows.step(),
-                        .count = std::min(piece_taps, whole.count - done),
+                        .count = std::min<i64>(1, whole.count - done),
                         .code = whole.code + static_cast<u32>(done) * windows.code_step(),
                         .resumes = done > 0,
                         .place = whole.place});
@@ -109,7 +111,7 @@ class Worker {
 
   Fold::Fresh fresh_part(const Tile& source) const {
     const auto rows = static_cast<i64>(pooling_.windows[1].spacing());
-    const i64 taps = in_pieces_ ? piece_taps : static_cast<i64>(pooling_.windows[2].spacing());
+    const i64 taps = by_pixel_ ? 1 : static_cast<i64>(pooling_.windows[2].spacing());
     const i64 advance = taps * source.pitches[4];
     if (advance <= 0 || rows > max_streams / taps) return {};
     return {rows, taps, round_up<i64>(prefetched_bytes / element_bytes(source.dtype), advance)};
@@ -132,7 +134,7 @@ class Worker {
   const Pooling& pooling_;
   PoolStaging staging_;
   Scratch scratch_;
-  bool in_pieces_;
+  bool by_pixel_;
   std::array<WindowList, 3> lists_;
   std::vector<Fold::Row> rows_;
 };
@@ -169,9 +171,13 @@ Proposal propose(const Lowered& problem) {
       volume(pooling.span({1, max_lanes, 1, 1, 1})) > max_tile_words / 2) {
     return refuse("one window spans too much to stage at once");
   }
-  pool_tiles<Worker>(recipe, pooling, pooling.tiling([&](const Extents& tile) {
-    return volume(pooling.span(tile)) + volume(tile) <= max_tile_words;
-  }));
+  // A source that is read once and in order need not fit in the cache so well.
+  const bool by_pixel = folds_by_pixel(pooling, extents_of(pooling.shape()));
+  const double room = by_pixel ? 2 * max_tile_words : max_tile_words;
+  const auto fits = [&](const Extents& tile) {
+    return volume(pooling.span(tile)) + volume(tile) <= room;
+  };
+  pool_tiles<Worker>(recipe, pooling, pooling.tiling(fits, by_pixel));
   return {{recipe}, overlaps_much(pooling) ? "its windows overlap, and it shares no work" : ""};
 }
 

@@ -90,10 +90,10 @@ Extents Pooling::span(Extents tile) const {
   return tile;
 }
 
-Tiling Pooling::tiling(const std::function<bool(const Extents&)>& fits) const {
+Tiling Pooling::tiling(const std::function<bool(const Extents&)>& fits, bool whole_pixels) const {
   Extents tile = extents_of(shape());
   tile[0] = 1;
-  tile[1] = channels_to_stream(backward ? results : source, tile[1]);
+  if (!whole_pixels) tile[1] = channels_to_stream(backward ? results : source, tile[1]);
   return {shape(), shrink_tile(tile, max_lanes, fits, [&](const Extents& t) { return cost(t); }),
           channels_last()};
 }

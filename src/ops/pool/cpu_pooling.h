@@ -43,7 +43,8 @@ struct Pooling {
   /// The most of the source that a tile of results reads.
   Extents span(Extents tile) const;
   /// Cuts one image's results into tiles, the same on every target since sums round by them.
-  Tiling tiling(const std::function<bool(const Extents&)>& fits) const;
+  /// With `whole_pixels`, channels are cut only to fit.
+  Tiling tiling(const std::function<bool(const Extents&)>& fits, bool whole_pixels = false) const;
   /// About the nanoseconds that a tile takes.
   double cost(const Extents& tile) const;
 };
