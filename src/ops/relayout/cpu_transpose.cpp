@@ -17,6 +17,8 @@ using std::int64_t;
 using std::uint8_t;
 
 constexpr int64_t tile_bytes = 32 << 10;
+// Unless it is streamed, the destination's lines share the first-level cache with the buffer.
+constexpr int64_t cached_tile_bytes = tile_bytes / 2;
 
 // With shorter runs, too many lines are only partly covered.
 constexpr int64_t least_streamed_run = 128;
@@ -24,11 +26,11 @@ constexpr int64_t least_streamed_run = 128;
 /// How a tile gets to the destination.
 enum class Route : std::uint8_t { direct, copied, streamed };
 
-Route choose_route(const Tiling& tiling, int64_t unit, int64_t total_bytes) {
+Route choose_route(const Tiling& tiling, int64_t unit, bool fits_cache) {
   const TileEdge& columns = tiling.edges[src_side];
   const int64_t run = tiling.edges[dst_side].units * unit;
   // If the source would push the destination out of the cache, its old contents are not fetched.
-  if (2 * total_bytes > usable_cache_bytes() && run >= least_streamed_run) return Route::streamed;
+  if (!fits_cache && run >= least_streamed_run) return Route::streamed;
   if (!columns.strides) return Route::copied;
   const int64_t pitch = std::abs((*columns.strides)[dst_side]);
   return pitch <= 2 * run ? Route::direct : Route::copied;
@@ -81,14 +83,15 @@ Proposal cpu_transpose(const RelayoutProblem& problem, const DeviceInfo& /*devic
   if (unit > 8 || !std::has_single_bit(static_cast<std::uint64_t>(unit))) {
     return refuse("moves units of 1, 2, 4 or 8 bytes, not {}", unit);
   }
-  const Tiling tiling =
-      make_tiling(walk->axes, {.area = tile_bytes / unit, .unit = unit, .dense = true});
+  const bool fits_cache = count_positions(walk->axes) * unit <= usable_cache_bytes() / 2;
+  const int64_t area = (fits_cache ? cached_tile_bytes : tile_bytes) / unit;
+  const Tiling tiling = make_tiling(walk->axes, {.area = area, .unit = unit, .dense = true});
   const int64_t src_run = tiling.edges[src_side].units * unit;
   const int64_t dst_run = tiling.edges[dst_side].units * unit;
   if (std::min(src_run, dst_run) < block_bytes) {
     return refuse("needs runs of {} bytes on both sides, along different axes", block_bytes);
   }
-  const Route route = choose_route(tiling, unit, count_positions(walk->axes) * unit);
+  const Route route = choose_route(tiling, unit, fits_cache);
   Recipe recipe{fmt::format("tiles of {} by {} bytes", src_run, dst_run)};
   copy_in_parallel(recipe, walk->origins, count_positions(tiling.tiles),
                    2 * byte_cost * static_cast<double>(tiling.area() * unit),
