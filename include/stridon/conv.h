@@ -40,6 +40,32 @@ struct Conv {
   bool operator==(const Conv&) const = default;
 };
 
+/// The gradient of `forward`, which must have no activation, for x. Inputs: grad (y's shape), w.
+/// Outputs: dx, which must be given, since several shapes of x give one shape of y.
+struct ConvBackwardData {
+  Conv forward{};
+
+  bool operator==(const ConvBackwardData&) const = default;
+};
+
+/// The gradient of `forward`, which must have no activation, for w, with the same bits on every
+/// run. Inputs: grad (y's shape), x. Outputs: dw, which must be given.
+struct ConvBackwardFilter {
+  Conv forward{};
+
+  bool operator==(const ConvBackwardFilter&) const = default;
+};
+
+/// y = activation(transpose of conv(x, w) + bias + residual). Its operands are Conv's, but w is
+/// (C, out / groups, spatial). Each axis of y has the extent
+/// (input - 1) * stride + (filter - 1) * dilation + 1 - padding - padding_after + output_padding.
+struct ConvTranspose {
+  Conv conv{};
+  Dims output_padding{};  ///< Less than the stride or the dilation.
+
+  bool operator==(const ConvTranspose&) const = default;
+};
+
 struct ConvInputs {
   ConstTensor x;
   ConstTensor w;
@@ -49,5 +75,16 @@ struct ConvInputs {
 
 STRIDON_API void conv(const Conv& op, const ConvInputs& inputs, const Tensor& y, Stream stream = {},
                       const Options& options = {});
+
+STRIDON_API void conv_transpose(const ConvTranspose& op, const ConvInputs& inputs, const Tensor& y,
+                                Stream stream = {}, const Options& options = {});
+
+STRIDON_API void conv_backward_data(const Conv& forward, const ConstTensor& grad,
+                                    const ConstTensor& w, const Tensor& dx, Stream stream = {},
+                                    const Options& options = {});
+
+STRIDON_API void conv_backward_filter(const Conv& forward, const ConstTensor& grad,
+                                      const ConstTensor& x, const Tensor& dw, Stream stream = {},
+                                      const Options& options = {});
 
 }  // namespace stridon

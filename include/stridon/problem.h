@@ -15,8 +15,9 @@
 
 namespace stridon {
 
-using Operation = std::variant<Relayout, TopK, Sort, Pool, PoolBackward, Conv, TopKBackward,
-                               ToBlocked, FromBlocked>;
+using Operation =
+    std::variant<Relayout, TopK, Sort, Pool, PoolBackward, Conv, TopKBackward, ToBlocked,
+                 FromBlocked, ConvTranspose, ConvBackwardData, ConvBackwardFilter>;
 
 /// An operation and the layouts of its operands, checked and in canonical form.
 class STRIDON_API Problem {

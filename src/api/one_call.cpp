@@ -102,6 +102,22 @@ void pool_backward(const Pool& forward, const PoolBackwardInputs& inputs, const 
           stream, options);
 }
 
+void conv_transpose(const ConvTranspose& op, const ConvInputs& inputs, const Tensor& y,
+                    Stream stream, const Options& options) {
+  execute(op, std::array{inputs.x, inputs.w, inputs.bias, inputs.residual}, {&y, 1}, stream,
+          options);
+}
+
+void conv_backward_data(const Conv& forward, const ConstTensor& grad, const ConstTensor& w,
+                        const Tensor& dx, Stream stream, const Options& options) {
+  execute(ConvBackwardData{forward}, std::array{grad, w}, {&dx, 1}, stream, options);
+}
+
+void conv_backward_filter(const Conv& forward, const ConstTensor& grad, const ConstTensor& x,
+                          const Tensor& dw, Stream stream, const Options& options) {
+  execute(ConvBackwardFilter{forward}, std::array{grad, x}, {&dw, 1}, stream, options);
+}
+
 void conv(const Conv& op, const ConvInputs& inputs, const Tensor& y, Stream stream,
           const Options& options) {
   execute(op, std::array{inputs.x, inputs.w, inputs.bias, inputs.residual}, {&y, 1}, stream,

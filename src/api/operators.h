@@ -5,6 +5,8 @@
 
 #include "ops/blocked/problem.h"
 #include "ops/conv/problem.h"
+#include "ops/conv_filter/problem.h"
+#include "ops/conv_transpose/problem.h"
 #include "ops/pool/problem.h"
 #include "ops/relayout/problem.h"
 #include "ops/topk/backward_problem.h"

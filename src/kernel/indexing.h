@@ -75,7 +75,8 @@ struct Walk {
   }
 };
 
-/// Tap `t` of output `o` reads the input at o * stride - before + t * dilation.
+/// Tap `t` of output `o` reads the input at (o * stride - before + t * dilation) / spread, if that
+/// is a whole number.
 struct WindowAxis {
   i64 input = 1;
   i64 output = 1;
@@ -84,6 +85,8 @@ struct WindowAxis {
   i64 before = 0;
   i64 after = 0;
   i64 dilation = 1;
+  /// Only a transposed convolution spreads its input, or has negative padding. Its stride is 1.
+  i64 spread = 1;
 };
 
 /// A tensor of (N, C, D, H, W) as a kernel sees it.

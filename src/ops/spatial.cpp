@@ -90,7 +90,8 @@ bool is_channels_last(const Layout& lifted) {
 
 bool fits_32_bits(const WindowAxes& axes) {
   return std::ranges::all_of(axes, [](const WindowAxis& a) {
-    return a.before + a.input + a.after + a.stride + a.dilation < std::int64_t{1} << 30;
+    const std::int64_t padded = std::abs(a.before) + a.input * a.spread + std::abs(a.after);
+    return padded + a.stride + a.dilation < std::int64_t{1} << 30;
   });
 }
 

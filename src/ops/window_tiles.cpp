@@ -67,7 +67,7 @@ bool tiles_fit_32_bits(Layouts layouts, const WindowAxes& axes) {
     auto reach = static_cast<double>(layout->elements() + 1024);
     for (int axis = 0; axis < layout->rank(); ++axis) {
       std::int64_t steps = layout->shape[axis] - 1;
-      if (axis >= 3) steps += axes[axis - 2].before + axes[axis - 2].after;
+      if (axis >= 3) steps += std::abs(axes[axis - 2].before) + std::abs(axes[axis - 2].after);
       if (axis >= 3 && steps > 0) steps += overshoot;
       reach += static_cast<double>(steps) * std::abs(static_cast<double>(layout->strides[axis]));
     }

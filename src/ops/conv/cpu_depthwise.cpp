@@ -272,6 +272,7 @@ Proposal propose(const ConvProblem& problem) {
 }  // namespace tiles
 
 Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/) {
+  if (!problem.plain()) return refuse("the input is spread or cropped");
   return tiles::propose(problem);
 }
 

@@ -127,6 +127,7 @@ Proposal propose(const ConvProblem& problem) {
 }  // namespace tiles
 
 Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& /*device*/) {
+  if (!problem.plain()) return refuse("the input is spread or cropped");
   return tiles::propose(problem);
 }
 

@@ -253,6 +253,7 @@ void convolve(const Blocking& blocking, const ConvOperands& at) {
 }  // namespace tiles
 
 Proposal cpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& /*device*/) {
+  if (!problem.plain()) return refuse("the input is spread or cropped");
   const tiles::Blocking blocking = tiles::choose_blocking(problem);
   const HostTask task = [blocking](Addresses at) { convolve(blocking, tiles::ConvOperands(at)); };
 

@@ -1,5 +1,6 @@
 #include "ops/conv/problem.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/layouts.h"
@@ -7,30 +8,51 @@
 namespace stridon {
 namespace {
 
+/// Checks x and w against each other, and returns y's shape.
+Dims check_conv(Conv& op, const Layout& x, const Layout& w,
+                const std::array<std::string_view, 2>& names) {
+  const auto [x_name, w_name] = names;
+  check_conv_arguments(op, x_name, x, w_name, w);
+  require(x.shape[1] % op.groups == 0 && w.shape[0] % op.groups == 0,
+          "groups is {}, but must divide the {} input channels and the {} output channels",
+          op.groups, x.shape[1], w.shape[0]);
+  require(w.shape[1] == x.shape[1] / op.groups,
+          "{} has the shape {}, but must have {} input channels: {} has {}, and groups is {}",
+          w_name, w.shape, x.shape[1] / op.groups, x_name, x.shape[1], op.groups);
+  return output_shape({x.shape[0], w.shape[0]}, window_axes(op, x, w), x.rank() - 2);
+}
+
+}  // namespace
+
+bool ConvProblem::plain() const {
+  return std::ranges::all_of(
+      axes, [](const WindowAxis& a) { return a.spread == 1 && a.before >= 0 && a.after >= 0; });
+}
+
+void ConvProblem::flip_filter() {
+  if (w.elements() == 0) return;
+  for (int axis = 2; axis < 5; ++axis) {
+    slots[1].offset += (w.shape[axis] - 1) * w.strides[axis] * element_bytes(w.dtype);
+    w.strides[axis] = -w.strides[axis];
+  }
+}
+
 WindowAxes window_axes(const Conv& op, const Layout& x, const Layout& w) {
   const Dims window(w.shape.begin() + 2, w.shape.end());
   return slide_window(x, {window, op.stride, op.padding, op.padding_after, op.dilation});
 }
 
-}  // namespace
-
-void Operator<Conv>::check(Conv& op, std::span<const Layout> in, std::span<Layout> out) {
-  const Layout& x = in[0];
-  const Layout& w = in[1];
-  require_dtype("x", x.dtype, {DType::float16, DType::bfloat16, DType::float32});
-  require_dtype("w", w.dtype, {x.dtype});
-  const int rank = spatial_rank("x", x);
-  require(w.rank() == x.rank(), "w has the shape {}, but must have as many axes as x, {}", w.shape,
-          x.shape);
+void check_conv_arguments(Conv& op, std::string_view x_name, const Layout& x,
+                          std::string_view w_name, const Layout& w) {
+  require_dtype(x_name, x.dtype, {DType::float16, DType::bfloat16, DType::float32});
+  require_dtype(w_name, w.dtype, {x.dtype});
+  const int rank = spatial_rank(x_name, x);
+  require(w.rank() == x.rank(), "{} has the shape {}, but must have as many axes as {}, {}", w_name,
+          w.shape, x_name, x.shape);
   require(op.groups >= 1, "groups is {}, but must be at least 1", op.groups);
-  require(x.shape[1] % op.groups == 0 && w.shape[0] % op.groups == 0,
-          "groups is {}, but must divide the {} input channels and the {} output channels",
-          op.groups, x.shape[1], w.shape[0]);
-  require(w.shape[1] == x.shape[1] / op.groups,
-          "w has the shape {}, but must have {} input channels: x has {}, and groups is {}",
-          w.shape, x.shape[1] / op.groups, x.shape[1], op.groups);
   for (int axis = 2; axis < w.rank(); ++axis) {
-    require(w.shape[axis] > 0, "w has the shape {}, with no taps on axis {}", w.shape, axis);
+    require(w.shape[axis] > 0, "{} has the shape {}, with no taps on axis {}", w_name, w.shape,
+            axis);
   }
   check_spatial("stride", op.stride, rank, 1, {1});
   check_spatial("padding", op.padding, rank, 0, {0});
@@ -38,34 +60,47 @@ void Operator<Conv>::check(Conv& op, std::span<const Layout> in, std::span<Layou
   check_spatial("dilation", op.dilation, rank, 1, {1});
   if (op.activation != Activation::leaky_relu) op.negative_slope = Conv{}.negative_slope;
   require(std::isfinite(op.negative_slope), "negative_slope is {}", op.negative_slope);
+}
 
-  const Dims shape = output_shape({x.shape[0], w.shape[0]}, window_axes(op, x, w), rank);
-  complete_output("y", out[0], x.dense_like(x.dtype, shape));
-  if (in[2].present()) require_like("bias", in[2], {.dtype = x.dtype, .shape = {w.shape[0]}});
-  if (in[3].present()) require_like("residual", in[3], out[0]);
+void check_epilogue(const Layout& bias, const Layout& residual, const Layout& y) {
+  if (bias.present()) require_like("bias", bias, {.dtype = y.dtype, .shape = {y.shape[1]}});
+  if (residual.present()) require_like("residual", residual, y);
+}
+
+void check_conv_gradient(Conv& forward, const Layout& grad, const Layout& x, const Layout& w,
+                         const std::array<std::string_view, 2>& names) {
+  require(forward.activation == Activation::none,
+          "activation is {}, but the gradient is of the convolution alone",
+          enum_names<Activation>[static_cast<std::size_t>(forward.activation)]);
+  const Dims shape = check_conv(forward, x, w, names);
+  require_like("grad", grad, {.dtype = x.dtype, .shape = shape});
+}
+
+ConvProblem lower_conv(const Conv& op, const WindowAxes& axes, std::span<const Layout> in,
+                       const Layout& y, std::vector<Slot> slots) {
+  ConvProblem problem{.axes = axes,
+                      .groups = op.groups,
+                      .activation = op.activation,
+                      .negative_slope = op.negative_slope,
+                      .x = lift_to_3d(in[0]),
+                      .w = lift_to_3d(in[1]),
+                      .bias = in[2],
+                      .residual = lift_to_3d(in[3]),
+                      .y = lift_to_3d(y),
+                      .slots = std::move(slots)};
+  if (op.flip) problem.flip_filter();
+  return problem;
+}
+
+void Operator<Conv>::check(Conv& op, std::span<const Layout> in, std::span<Layout> out) {
+  const Layout& x = in[0];
+  complete_output("y", out[0], x.dense_like(x.dtype, check_conv(op, x, in[1], {"x", "w"})));
+  check_epilogue(in[2], in[3], out[0]);
 }
 
 ConvProblem Operator<Conv>::lower(const Conv& op, std::span<const Layout> in,
                                   std::span<const Layout> out) {
-  Layout w = lift_to_3d(in[1]);
-  std::int64_t w_offset = 0;
-  if (op.flip && w.elements() != 0) {
-    for (int axis = 2; axis < 5; ++axis) {
-      w_offset += (w.shape[axis] - 1) * w.strides[axis] * element_bytes(w.dtype);
-      w.strides[axis] = -w.strides[axis];
-    }
-  }
-  return {.axes = window_axes(op, in[0], in[1]),
-          .groups = op.groups,
-          .activation = op.activation,
-          .negative_slope = op.negative_slope,
-          .x = lift_to_3d(in[0]),
-          .w = w,
-          .bias = in[2],
-          .residual = lift_to_3d(in[3]),
-          .y = lift_to_3d(out[0]),
-          .slots = {Slot::input(0), Slot::input(1) + w_offset, Slot::input(2), Slot::input(3),
-                    Slot::output(0)}};
+  return lower_conv(op, window_axes(op, in[0], in[1]), in, out[0], conv_slots());
 }
 
 }  // namespace stridon

@@ -23,7 +23,34 @@ struct ConvProblem {
   std::int64_t group_outputs() const { return w.shape[0] / groups; }
   std::int64_t taps() const { return w.shape[2] * w.shape[3] * w.shape[4]; }
   bool empty() const { return y.elements() == 0; }
+  /// Whether no axis has a spread input or negative padding.
+  bool plain() const;
+  /// Reverses the filter's taps, by its strides and its slot.
+  void flip_filter();
 };
+
+/// Checks and shortens the arguments, and checks the dtypes and ranks of x and w.
+void check_conv_arguments(Conv& op, std::string_view x_name, const Layout& x,
+                          std::string_view w_name, const Layout& w);
+
+/// Checks the bias and the residual of a convolution that gives y.
+void check_epilogue(const Layout& bias, const Layout& residual, const Layout& y);
+
+/// Checks the operands of a gradient. `names` are those of x and w.
+void check_conv_gradient(Conv& forward, const Layout& grad, const Layout& x, const Layout& w,
+                         const std::array<std::string_view, 2>& names);
+
+/// The slots of an operator whose operands are Conv's.
+inline std::vector<Slot> conv_slots() {
+  return {Slot::input(0), Slot::input(1), Slot::input(2), Slot::input(3), Slot::output(0)};
+}
+
+/// For checked operands: x, w, bias and residual `in`, and y.
+ConvProblem lower_conv(const Conv& op, const WindowAxes& axes, std::span<const Layout> in,
+                       const Layout& y, std::vector<Slot> slots);
+
+/// The windows of a checked convolution.
+WindowAxes window_axes(const Conv& op, const Layout& x, const Layout& w);
 
 template <>
 inline const Names enum_names<Activation>{"none",    "relu", "relu6",     "leaky_relu",

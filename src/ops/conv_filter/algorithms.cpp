@@ -1,0 +1,12 @@
+#include "ops/conv_filter/problem.h"
+
+namespace stridon {
+
+std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device) {
+  const std::vector algorithms{
+      STRIDON_ALGORITHM(FilterProblem, reference),
+  };
+  return collect_offers(algorithms, problem, device);
+}
+
+}  // namespace stridon
