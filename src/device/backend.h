@@ -25,6 +25,7 @@ struct DeviceInfo {
   int max_threads = 0;       ///< In a block.
   int max_shared_bytes = 0;  ///< For a block.
   std::int64_t max_blocks = 0;
+  bool matrix_tiles = false;  ///< Whether kernels may call multiply_blocks().
 };
 
 class LoadedKernel {

@@ -125,4 +125,15 @@ bool inside(Index index, i64 extent) {
   return static_cast<Bits>(index) < static_cast<Bits>(extent);
 }
 
+/// Turns a tap's place into an index of the input. Returns false if the tap meets no element.
+template <bool MaySpread, class Index>
+bool find_input(const WindowAxis& axis, Index& place) {
+  if constexpr (MaySpread) {
+    const auto spread = static_cast<Index>(axis.spread);
+    if (place % spread != 0) return false;
+    place /= spread;
+  }
+  return inside(place, axis.input);
+}
+
 }  // namespace stridon::kernel

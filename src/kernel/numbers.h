@@ -73,6 +73,8 @@ constexpr T highest() {
   }
 }
 
+inline bool is_nan(float value) { return value != value; }  // NOLINT(misc-redundant-expression)
+
 /// Whether `later` replaces `best` as a maximum: it is greater, or it is the first NaN.
 template <class T>
 bool beats(T later, T best) {

@@ -35,6 +35,55 @@ inline u32 shuffle_word(u32 word, int source) { return __shfl_sync(all_lanes, wo
 inline u32 shuffle_word_xor(u32 word, int mask) { return __shfl_xor_sync(all_lanes, word, mask); }
 inline LaneMask ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
 
+template <int Count, bool Transposed = false>
+Vector<u32, Count> read_blocks(const void* row) {
+  const auto address = static_cast<u32>(__cvta_generic_to_shared(row));
+  Vector<u32, Count> to;
+#define STRIDON_READ_BLOCKS(form)                                                           \
+  if constexpr (Count == 2) {                                                               \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2" form ".shared.b16 {%0, %1}, [%2];"         \
+                 : "=r"(to[0]), "=r"(to[1])                                                 \
+                 : "r"(address)                                                             \
+                 : "memory");                                                               \
+  } else {                                                                                  \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                       \
+                 : "r"(address)                                                             \
+                 : "memory");                                                               \
+  }
+  if constexpr (Transposed) {
+    STRIDON_READ_BLOCKS(".trans")
+  } else {
+    STRIDON_READ_BLOCKS("")
+  }
+#undef STRIDON_READ_BLOCKS
+  return to;
+}
+
+template <class T, int Depth>
+void multiply_blocks(float (&sums)[4], const Vector<u32, 2 * Depth>& left,
+                     const Vector<u32, Depth>& right) {
+#define STRIDON_MULTIPLY_BLOCKS(types)                                                    \
+  if constexpr (Depth == 1) {                                                             \
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32" types                             \
+                 ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"               \
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])             \
+                 : "r"(left[0]), "r"(left[1]), "r"(right[0]));                            \
+  } else {                                                                                \
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32" types                            \
+                 ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"   \
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])             \
+                 : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[0]), \
+                   "r"(right[1]));                                                        \
+  }
+  if constexpr (is_same<T, Half>) {
+    STRIDON_MULTIPLY_BLOCKS(".f16.f16")
+  } else {
+    STRIDON_MULTIPLY_BLOCKS(".bf16.bf16")
+  }
+#undef STRIDON_MULTIPLY_BLOCKS
+}
+
 inline u32 atomic_add(u32* target, u32 value) { return atomicAdd(target, value); }
 
 inline u64 atomic_add(u64* target, u64 value) {

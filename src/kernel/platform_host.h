@@ -49,6 +49,28 @@ inline u32 shuffle_word_xor(u32 word, int mask) {
 
 inline LaneMask ballot(bool vote) { return static_cast<LaneMask>(ballot_bits(vote)); }
 
+// Matrix tiles, where DeviceInfo::matrix_tiles is set. A block is 8 x 8 elements of 16 bits, of
+// which lane 4 * r + i holds elements 2 * i and 2 * i + 1 of row r, as one word.
+
+void read_blocks(const void* row, int count, bool transposed, u32* words);
+void multiply_blocks(float* sums, const u32* left, const u32* right, int depth, bool bfloat);
+
+/// 2 or 4 blocks from shared memory. Lane 8 * b + r names the aligned row r of block b.
+template <int Count, bool Transposed = false>
+Vector<u32, Count> read_blocks(const void* row) {
+  Vector<u32, Count> words;
+  read_blocks(row, Count, Transposed, words.items);
+  return words;
+}
+
+/// Adds the product of 16 x (8 * Depth) and (8 * Depth) x 8 elements to two blocks of float sums.
+/// `left` has an upper and a lower block for each 8 columns, and `right` is transposed.
+template <class T, int Depth>
+void multiply_blocks(float (&sums)[4], const Vector<u32, 2 * Depth>& left,
+                     const Vector<u32, Depth>& right) {
+  multiply_blocks(sums, left.items, right.items, Depth, is_same<T, BFloat>);
+}
+
 // On shared or global memory. Each returns the old value.
 
 template <class Count>

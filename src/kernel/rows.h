@@ -71,16 +71,29 @@ struct WindowTile {
   i32 window[2];  ///< A taller window is taken this many rows at a time.
   i32 stride[2];
   i32 dilation[2];
+  i32 spread[2];  ///< It divides the tile's size.
+  i32 phase[2];   ///< From the tile's first tap to the first one that meets the spread input.
+  i32 spread_depth;
   RowShape input;
   RowShape output;
 
-  constexpr int input_rows() const {
-    return (rows - 1) * stride[0] + (window[0] - 1) * dilation[0] + 1;
+  /// The rows (axis 0) or columns that `outputs` outputs read.
+  constexpr int inputs(int axis, int outputs) const {
+    const int last = (outputs - 1) * stride[axis] + (window[axis] - 1) * dilation[axis];
+    return (last - phase[axis]) / spread[axis] + 1;
+  }
+
+  constexpr int input_rows() const { return inputs(0, rows); }
+
+  /// The column that `tap` of output column `column` reads, or -1.
+  constexpr int input_column(int column, int tap) const {
+    const int reach = column * stride[1] + tap * dilation[1] - phase[1];
+    return reach % spread[1] == 0 ? reach / spread[1] : -1;
   }
 
   /// The row of the window of output row `row` that reads `input_row`, or -1.
   constexpr int tap_row(int row, int input_row) const {
-    const int reach = input_row - row * stride[0];
+    const int reach = input_row * spread[0] + phase[0] - row * stride[0];
     return reach >= 0 && reach % dilation[0] == 0 && reach / dilation[0] < window[0]
                ? reach / dilation[0]
                : -1;
@@ -105,18 +118,26 @@ bool locate_tile(const VolumeOrder& tiles, int rows, Index (&at)[5]) {
   return item < tiles.count;
 }
 
+/// The first row (axis 0) or column that the tile at `output` reads.
+template <WindowTile Tile, int Axis, class Index>
+Index first_input(const WindowAxis (&axes)[3], Index output) {
+  return (output * Tile.stride[Axis] - static_cast<Index>(axes[1 + Axis].before) +
+          Tile.phase[Axis]) /
+         Tile.spread[Axis];
+}
+
 /// Calls `body(corner, depth_tap, first_tap_row)` for each slab of the tile's windows that lies
 /// within the input's depth. A slab is Tile.window[0] rows of one plane, and starts at `corner`.
 template <WindowTile Tile, class Index, class Body>
 void for_each_slab(const WindowAxis (&axes)[3], const Index (&tile)[5], const Body& body) {
   const Index front =
       tile[2] * static_cast<Index>(axes[0].stride) - static_cast<Index>(axes[0].before);
-  const Index top = tile[3] * Tile.stride[0] - static_cast<Index>(axes[1].before);
-  const Index left = tile[4] * Tile.stride[1] - static_cast<Index>(axes[2].before);
+  const Index top = first_input<Tile, 0>(axes, tile[3]);
+  const Index left = first_input<Tile, 1>(axes, tile[4]);
   STRIDON_NO_UNROLL
   for (int depth_tap = 0; depth_tap < static_cast<int>(axes[0].window); ++depth_tap) {
-    const Index plane = front + depth_tap * static_cast<Index>(axes[0].dilation);
-    if (!inside(plane, axes[0].input)) continue;
+    Index plane = front + depth_tap * static_cast<Index>(axes[0].dilation);
+    if (!find_input<Tile.spread_depth != 0>(axes[0], plane)) continue;
     STRIDON_NO_UNROLL
     for (int tap_row = 0; tap_row < static_cast<int>(axes[1].window); tap_row += Tile.window[0]) {
       const Index corner[5] = {tile[0], tile[1], plane, top + tap_row * Tile.dilation[0], left};

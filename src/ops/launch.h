@@ -28,6 +28,21 @@ inline std::int64_t blocks_for(std::int64_t items, int threads) {
   return std::min(divide_up<std::int64_t>(items, threads), std::int64_t{1} << 21);
 }
 
+/// Into how many parts, up to `most`, to cut the `steps` of each of `groups` jobs, so that `places`
+/// blocks at a time finish soonest. A block's start takes as long as `start` steps.
+inline std::int64_t share_out(std::int64_t steps, std::int64_t groups, std::int64_t places,
+                              std::int64_t most, int start) {
+  const auto time = [&](std::int64_t parts) {
+    return divide_up(groups * parts, places) * (divide_up(steps, parts) + start);
+  };
+  std::int64_t best = 1;
+  for (int rounds = 1; rounds <= 16; ++rounds) {
+    const auto parts = std::clamp<std::int64_t>(rounds * places / groups, 1, std::min(steps, most));
+    if (time(parts) < time(best)) best = parts;
+  }
+  return best;
+}
+
 template <std::size_t Operands>
 kernel::Walk<Operands> walk_of(const JointAxes<Operands>& axes) {
   require<Error>(!axes.empty() && axes.size() <= kernel::max_axes, "a walk has {} axes",

@@ -36,17 +36,25 @@ kernel::WindowTile window_tile(const Layout& x, const Layout& y, const WindowAxe
   const auto pair = [&](std::int64_t WindowAxis::* field, int axis) {
     return static_cast<int>(axes[axis].*field);
   };
-  const WindowAxis& across = axes[2];
-  const auto period = static_cast<int>(size.columns * across.stride);
-  const auto span =
-      static_cast<int>(period - across.stride + (across.window - 1) * across.dilation + 1);
-  return {.channels_last = is_channels_last(y),
-          .rows = size.rows,
-          .window = {slab_rows, pair(&WindowAxis::window, 2)},
-          .stride = {pair(&WindowAxis::stride, 1), pair(&WindowAxis::stride, 2)},
-          .dilation = {pair(&WindowAxis::dilation, 1), pair(&WindowAxis::dilation, 2)},
-          .input = row_shape(x, size.channels, span, period, -across.before),
-          .output = row_shape(y, size.channels, size.columns, size.columns)};
+  const auto phase = [&](int axis) {
+    const std::int64_t spread = axes[axis].spread;
+    return static_cast<int>((axes[axis].before % spread + spread) % spread);
+  };
+  kernel::WindowTile tile{
+      .channels_last = is_channels_last(y),
+      .rows = size.rows,
+      .window = {slab_rows, pair(&WindowAxis::window, 2)},
+      .stride = {pair(&WindowAxis::stride, 1), pair(&WindowAxis::stride, 2)},
+      .dilation = {pair(&WindowAxis::dilation, 1), pair(&WindowAxis::dilation, 2)},
+      .spread = {pair(&WindowAxis::spread, 1), pair(&WindowAxis::spread, 2)},
+      .phase = {phase(1), phase(2)},
+      .spread_depth = axes[0].spread != 1,
+      .input = {},
+      .output = row_shape(y, size.channels, size.columns, size.columns)};
+  tile.input = row_shape(x, size.channels, tile.inputs(1, size.columns),
+                         size.columns * tile.stride[1] / tile.spread[1],
+                         (tile.phase[1] - axes[2].before) / tile.spread[1]);
+  return tile;
 }
 
 kernel::VolumeOrder tile_order(const Layout& layout, TileSize size) {

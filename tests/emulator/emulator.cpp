@@ -47,12 +47,14 @@ DeviceInfo describe_h100(const std::string& architecture) {
           .processors = 132,
           .max_threads = 1024,
           .max_shared_bytes = 232448,
-          .max_blocks = 0x7fffffff};
+          .max_blocks = 0x7fffffff,
+          .matrix_tiles = architecture != "sm_75"};
 }
 
 Emulator::Emulator(int wave_size, int max_shared_bytes) : info_(describe_h100("emulated")) {
   info_.name = fmt::format("emulator with waves of {}", wave_size);
   info_.wave_size = wave_size;
+  info_.matrix_tiles = wave_size == 32;
   info_.processors = 4;
   info_.max_shared_bytes = max_shared_bytes;
 }

@@ -3,8 +3,11 @@
 // A new wave operation takes a record of one lane's operands and results, and a function that
 // works out every lane's results from all the records.
 
+#include <numeric>
+
+#include "core/errors.h"
 #include "emulator/scheduler.h"
-#include "kernel/platform_host.h"
+#include "kernel/numbers.h"
 #include "stridon/export.h"
 
 namespace stridon::kernel {
@@ -43,7 +46,91 @@ struct Ballot {
   }
 };
 
+template <class Record>
+Record& record_of(Records lanes, int lane) {
+  require<Error>(lanes.size() == 32 && lanes[lane] != nullptr, "a matrix tile takes 32 lanes");
+  return *static_cast<Record*>(lanes[lane]);
+}
+
+struct BlockRead {
+  Vector<u16, 8> row;
+  int count;
+  bool transposed;
+  u32* words;
+
+  static void complete(Records lanes) {
+    for (int lane = 0; lane < 32; ++lane) {
+      const auto& own = record_of<BlockRead>(lanes, lane);
+      for (int block = 0; block < own.count; ++block) {
+        Vector<u16, 2> pair{};
+        for (int i = 0; i < 2; ++i) {
+          int row = lane / 4;
+          int column = lane % 4 * 2 + i;
+          if (own.transposed) exchange(row, column);
+          pair[i] = record_of<BlockRead>(lanes, 8 * block + row).row[column];
+        }
+        own.words[block] = bit_cast<u32>(pair);
+      }
+    }
+  }
+};
+
+struct BlockProduct {
+  float* sums;
+  const u32* left;
+  const u32* right;
+  int depth;
+  bool bfloat;
+
+  float element(u32 word, int half) const {
+    const auto bits = static_cast<u16>(word >> (16 * half));
+    return bfloat ? widen(BFloat{bits}) : widen(Half{bits});
+  }
+
+  static void complete(Records lanes) {
+    float left[16][16] = {};
+    float right[8][16] = {};
+    for (int lane = 0; lane < 32; ++lane) {
+      const auto& own = record_of<BlockProduct>(lanes, lane);
+      for (int i = 0; i < 2 * own.depth; ++i) {
+        const int block = i / 2;
+        const int upper = 2 * block;
+        const int k = 8 * block + lane % 4 * 2 + i % 2;
+        left[lane / 4][k] = own.element(own.left[upper], i % 2);
+        left[lane / 4 + 8][k] = own.element(own.left[upper + 1], i % 2);
+        right[lane / 4][k] = own.element(own.right[block], i % 2);
+      }
+    }
+    for (int lane = 0; lane < 32; ++lane) {
+      const auto& own = record_of<BlockProduct>(lanes, lane);
+      for (int i = 0; i < 4; ++i) {
+        const auto& row = left[lane / 4 + i / 2 * 8];
+        const auto& column = right[lane % 4 * 2 + i % 2];
+        own.sums[i] = static_cast<float>(std::inner_product(
+            std::begin(row), std::end(row), std::begin(column), double{own.sums[i]}));
+      }
+    }
+  }
+};
+
 }  // namespace
+
+STRIDON_API void read_blocks(const void* row, int count, bool transposed, u32* words) {
+  static constexpr test::WaveOperation operation{"a read of blocks", BlockRead::complete};
+  BlockRead record{{}, count, transposed, words};
+  if (lane_index() < 8 * count) {
+    require<Error>(reinterpret_cast<std::uintptr_t>(row) % 16 == 0, "a block's row is unaligned");
+    record.row = read<8>(static_cast<const u16*>(row));
+  }
+  test::wait_for_wave(operation, &record);
+}
+
+STRIDON_API void multiply_blocks(float* sums, const u32* left, const u32* right, int depth,
+                                 bool bfloat) {
+  static constexpr test::WaveOperation operation{"a product of blocks", BlockProduct::complete};
+  BlockProduct record{sums, left, right, depth, bfloat};
+  test::wait_for_wave(operation, &record);
+}
 
 STRIDON_API int thread_index() { return test::running_thread().thread; }
 STRIDON_API int block_size() { return test::running_thread().launch->threads; }

@@ -93,7 +93,8 @@ class CudaBackend final : public Backend {
              .processors = attribute(DeviceAttribute::processors),
              .max_threads = attribute(DeviceAttribute::max_threads_per_block),
              .max_shared_bytes = attribute(DeviceAttribute::max_shared_bytes_opt_in),
-             .max_blocks = attribute(DeviceAttribute::max_grid_width)};
+             .max_blocks = attribute(DeviceAttribute::max_grid_width),
+             .matrix_tiles = capability >= 80};
   }
 
   const DeviceInfo& info() const override { return info_; }

@@ -26,6 +26,18 @@ struct Epilogue {
   RowShape residual;
 };
 
+template <Epilogue Steps, class T>
+float bias_of(const ConvArgs& args, const T* bias, i64 channel) {
+  return Steps.has_bias ? widen(load(bias + channel * args.bias_stride)) : 0.0F;
+}
+
+template <Epilogue Steps, class T>
+float finish_sum(const ConvArgs& args, float sum, float bias, T residual) {
+  if constexpr (Steps.has_bias) sum += bias;
+  if constexpr (Steps.has_residual) sum += widen(residual);
+  return activate(Steps.activation, sum, args.negative_slope);
+}
+
 /// Finishes and stores the outputs from `at` on in one row.
 template <Epilogue Steps, RowShape Shape, class T, class Index>
 void finish_row(const ConvArgs& args, float (&sums)[Shape.columns][Shape.channels],
@@ -38,10 +50,8 @@ void finish_row(const ConvArgs& args, float (&sums)[Shape.columns][Shape.channel
   for (int column = 0; column < Shape.columns; ++column) {
     STRIDON_UNROLL
     for (int c = 0; c < Shape.channels; ++c) {
-      float& sum = sums[column][c];
-      if constexpr (Steps.has_bias) sum += widen(load(bias + (at[1] + c) * args.bias_stride));
-      if constexpr (Steps.has_residual) sum += widen(added.columns[column][c]);
-      sum = activate(Steps.activation, sum, args.negative_slope);
+      sums[column][c] = finish_sum<Steps>(
+          args, sums[column][c], bias_of<Steps>(args, bias, at[1] + c), added.columns[column][c]);
     }
     results.columns[column] = narrow<T>(sums[column]);
   }

@@ -9,6 +9,12 @@ namespace {
 constexpr int threads = 128;
 constexpr int weight_registers = 56;
 
+/// Else it is taken a row at a time.
+bool holds_filter(const ConvProblem& problem, int channels) {
+  return problem.axes[1].window * problem.axes[2].window * channels <= weight_registers ||
+         problem.axes[1].spread > 1;
+}
+
 /// Copies the filter to the workspace with its output channels innermost.
 void pack_filter(Recipe& recipe, ConvProblem& problem, const DeviceInfo& device) {
   const Layout packed = dense_layout(problem.w.dtype, problem.w.shape, {1, 2, 3, 4, 0});
@@ -20,12 +26,13 @@ void pack_filter(Recipe& recipe, ConvProblem& problem, const DeviceInfo& device)
 
 Recipe tiled(ConvProblem problem, TileSize size, const DeviceInfo& device) {
   const auto height = static_cast<int>(problem.axes[1].window);
-  const bool whole = height * problem.axes[2].window * size.channels <= weight_registers;
+  const bool whole = holds_filter(problem, size.channels);
   Recipe recipe{size.text()};
   if (size.channels > vector_width(problem.w, 0)) pack_filter(recipe, problem, device);
   const kernel::DepthwiseTile config{
       epilogue_of(problem, size),
-      window_tile(problem.x, problem.y, problem.axes, size, whole ? height : 1)};
+      window_tile(problem.x, problem.y, problem.axes, size, whole ? height : 1),
+      static_cast<int>(problem.group_inputs())};
   const Kernel kernel{"ops/conv/gpu_depthwise_kernel.h", "conv_depthwise",
                       template_arguments(problem.x.dtype, config, conv_index_type(problem)),
                       threads, 3};
@@ -36,12 +43,14 @@ Recipe tiled(ConvProblem problem, TileSize size, const DeviceInfo& device) {
 
 }  // namespace
 
-Proposal gpu_depthwise(const ConvProblem& problem, const DeviceInfo& device) {
-  if (problem.group_inputs() != 1)
-    return refuse("a group has {} input channels", problem.group_inputs());
+Proposal gpu_depthwise(const ConvProblem& whole, const DeviceInfo& device) {
+  if (std::string reason = depthwise_refusal(whole); !reason.empty()) return {.objection = reason};
+  ConvProblem problem = whole;
+  problem.trim_filter();
   for (int axis = 1; axis < 3; ++axis) {
     const WindowAxis& a = problem.axes[axis];
-    if (a.stride > 4 || (a.window - 1) * a.dilation >= 64)
+    if (a.stride * a.spread > 4 || (a.window - 1) * a.dilation >= 64 ||
+        (a.spread > 1 && a.window > 8))
       return refuse("the filter or the stride is too large to unroll");
   }
   if (problem.axes[0].window > 1 << 16) return refuse("the filter is too deep");
@@ -51,14 +60,17 @@ Proposal gpu_depthwise(const ConvProblem& problem, const DeviceInfo& device) {
   std::vector<TileSize> sizes;
   const auto offer = [&](int channels, int rows, int columns) {
     while (channels > 1 && width * channels > weight_registers) channels /= 2;
-    if (problem.axes[1].window * width * channels > weight_registers) rows = 1;
+    if (!holds_filter(problem, channels)) rows = 1;
     const bool vectors = channels == 1 && vector_width(problem.x, 4) > 1;
-    const TileSize size{channels, even_tile(y.shape[3], rows),
-                        vectors ? columns : even_tile(y.shape[4], columns)};
+    const auto whole_periods = [&](int extent, int axis) {
+      return round_up(extent, static_cast<int>(problem.axes[axis].spread));
+    };
+    const TileSize size{channels, whole_periods(even_tile(y.shape[3], rows), 1),
+                        whole_periods(vectors ? columns : even_tile(y.shape[4], columns), 2)};
     if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
   };
   if (is_channels_last(y)) {
-    const int most = problem.group_outputs() == 1
+    const int most = problem.group_outputs() * problem.group_inputs() == 1
                          ? shared_vector_width({&problem.x, &y, &problem.residual}, 1)
                          : 1;
     // A filter too large to hold whole is taken by rows, and only a wide tile then shares its
@@ -67,10 +79,16 @@ Proposal gpu_depthwise(const ConvProblem& problem, const DeviceInfo& device) {
     if (problem.axes[2].stride == 1) offer(std::min(most, 4), 4, by_rows ? 8 : 4);
     offer(std::min(most, 4), 2, 4);
     offer(std::min(most, 4), 2, 7);
+    offer(std::min(most, 4), 4, 2);
+    offer(std::min(most, 4), 2, 2);
+    offer(std::min(most, 4), 7, 2);
+    offer(std::min(most, 2), 4, 7);
+    offer(std::min(most, 2), 7, 4);
   } else {
     if (width <= 3 || problem.axes[2].stride > 1) offer(1, 4, 4);
     offer(1, 7, width > 7 ? 16 : 8);
     offer(1, 4, 8);
+    offer(1, 8, 4);
   }
   Proposal proposal;
   for (const TileSize size : sizes) proposal.recipes.push_back(tiled(problem, size, device));

@@ -12,6 +12,7 @@ namespace stridon::kernel {
 struct DepthwiseTile {
   Epilogue epilogue;
   WindowTile tile;
+  i32 group_inputs;
 };
 
 /// With more than one channel a thread, the filter's output channels must be contiguous.
@@ -23,23 +24,25 @@ void conv_depthwise(const ConvArgs& args, const T* x, const T* w, const T* bias,
   constexpr int channels = tile.output.channels;
   Index at[5];
   if (!locate_tile<tile.channels_last != 0, tile.output>(args.order, tile.rows, at)) return;
-  const Index input_channel = args.group_outputs.quotient(at[1]);
+  const Index first_channel = args.group_outputs.quotient(at[1]) * Config.group_inputs;
 
   float sums[tile.rows][columns][channels] = {};
-  for_each_slab<tile>(args.axes, at, [&](const Index(&corner)[5], int depth_tap, int first_row) {
+  int input = 0;
+  const auto add_slab = [&](const Index(&corner)[5], int depth_tap, int first_row) {
     float weights[Config.tile.window[0]][Config.tile.window[1]][channels];
     STRIDON_UNROLL
     for (int h = 0; h < Config.tile.window[0]; ++h) {
       STRIDON_UNROLL
       for (int tap = 0; tap < Config.tile.window[1]; ++tap) {
-        const Index place[5] = {at[1], 0, depth_tap, first_row + h, tap};
+        const Index place[5] = {at[1], input, depth_tap, first_row + h, tap};
         const Vector<T, channels> loaded = load<channels>(w + args.w.offset(place));
         STRIDON_UNROLL
         for (int c = 0; c < channels; ++c) weights[h][tap][c] = widen(loaded[c]);
       }
     }
     static_for<tile.input_rows()>([&]<int input_row>() {
-      const Index from[5] = {corner[0], input_channel, corner[2], corner[3] + input_row, corner[4]};
+      const Index from[5] = {corner[0], first_channel + input, corner[2], corner[3] + input_row,
+                             corner[4]};
       const auto piece = load_row<Config.tile.input>(x, args.x, from, T{});
       static_for<Config.tile.rows>([&]<int row>() {
         if constexpr (constexpr int h = Config.tile.tap_row(row, input_row); h >= 0) {
@@ -49,16 +52,18 @@ void conv_depthwise(const ConvArgs& args, const T* x, const T* w, const T* bias,
             for (int i = 0; i < columns * channels; ++i) {
               const int column = i / channels;
               const int c = i % channels;
-              const T value =
-                  piece.columns[column * Config.tile.stride[1] + tap * Config.tile.dilation[1]][c];
-              sums[row][column][c] =
-                  multiply_add(widen(value), weights[h][tap][c], sums[row][column][c]);
+              const int source = Config.tile.input_column(column, tap);
+              if (source < 0) continue;
+              sums[row][column][c] = multiply_add(widen(piece.columns[source][c]),
+                                                  weights[h][tap][c], sums[row][column][c]);
             }
           }
         }
       });
     });
-  });
+  };
+  STRIDON_NO_UNROLL
+  for (; input < Config.group_inputs; ++input) for_each_slab<tile>(args.axes, at, add_slab);
 
   STRIDON_UNROLL
   for (int row = 0; row < tile.rows; ++row, ++at[3]) {

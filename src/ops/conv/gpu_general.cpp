@@ -9,7 +9,8 @@ Proposal gpu_general(const ConvProblem& problem, const DeviceInfo& device) {
   int channels = lowest_bit(problem.group_outputs() | 8);
   while (channels > 1 && problem.y.elements() / channels < std::int64_t{512} * device.processors)
     channels /= 2;
-  const kernel::ConvPoint point{epilogue_of(problem, {}), channels, is_channels_last(problem.y)};
+  const kernel::ConvPoint point{epilogue_of(problem, {}), channels, is_channels_last(problem.y),
+                                !problem.plain()};
   const Kernel kernel{"ops/conv/gpu_general_kernel.h", "conv_general",
                       template_arguments(problem.x.dtype, point, conv_index_type(problem))};
   const kernel::ConvArgs args = conv_args(problem, {.channels = channels});

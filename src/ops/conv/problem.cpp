@@ -37,6 +37,25 @@ void ConvProblem::flip_filter() {
   }
 }
 
+bool ConvProblem::trim_filter() {
+  const std::int64_t all = taps();
+  for (int axis = 2; axis < 5; ++axis) {
+    WindowAxis& a = axes[axis - 2];
+    const std::int64_t unreached = std::max<std::int64_t>(a.before - (a.output - 1) * a.stride, 0);
+    const std::int64_t first = kernel::divide_up(unreached, a.dilation);
+    const std::int64_t last =
+        std::min((a.before + (a.input - 1) * a.spread) / a.dilation, a.window - 1);
+    if (first > last || last - first + 1 == a.window) continue;
+    slots[1].offset += first * w.strides[axis] * element_bytes(w.dtype);
+    w.alignment = element_bytes(w.dtype);
+    a.before -= first * a.dilation;
+    a.after -= (a.window - 1 - last) * a.dilation;
+    a.window = w.shape[axis] = last - first + 1;
+  }
+  canonicalize(w);
+  return taps() != all;
+}
+
 WindowAxes window_axes(const Conv& op, const Layout& x, const Layout& w) {
   const Dims window(w.shape.begin() + 2, w.shape.end());
   return slide_window(x, {window, op.stride, op.padding, op.padding_after, op.dilation});

@@ -27,6 +27,8 @@ struct ConvProblem {
   bool plain() const;
   /// Reverses the filter's taps, by its strides and its slot.
   void flip_filter();
+  /// Drops the outer taps that meet only padding. Returns whether there were any.
+  bool trim_filter();
 };
 
 /// Checks and shortens the arguments, and checks the dtypes and ranks of x and w.

@@ -4,6 +4,9 @@ namespace stridon {
 
 std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(FilterProblem, gpu_depthwise),
+      STRIDON_ALGORITHM(FilterProblem, gpu_planes),
+      STRIDON_ALGORITHM(FilterProblem, gpu_general),
       STRIDON_ALGORITHM(FilterProblem, reference),
   };
   return collect_offers(algorithms, problem, device);

@@ -1,0 +1,89 @@
+#include "core/layouts.h"
+#include "ops/conv/gpu_epilogue.h"
+#include "ops/conv_filter/gpu_depthwise_kernel.h"
+#include "ops/conv_filter/gpu_partials.h"
+
+namespace stridon {
+namespace {
+
+constexpr int threads = 256;
+constexpr int resident_blocks = 2;
+constexpr int sum_registers = 56;
+
+Recipe tiled(const TrimmedFilter& trimmed, TileSize size, const DeviceInfo& device) {
+  const ConvProblem& problem = trimmed.forward;
+  const std::int64_t all_vectors = problem.y.shape[1] / size.channels;
+  const bool few = all_vectors <= 8 || !is_channels_last(problem.y);
+  const int vectors = !is_channels_last(problem.y)
+                          ? 1
+                          : (few ? power_of_two(all_vectors) : even_tile(all_vectors, 64));
+  const auto channel_groups = divide_up<std::int64_t>(all_vectors, vectors);
+  const std::int64_t groups = channel_groups * problem.axes[0].window * problem.group_inputs();
+
+  Layout one_channel = problem.y;
+  one_channel.shape[1] = size.channels;
+  kernel::FilterTileArgs args{.conv = conv_args(problem, size),
+                              .vectors = kernel::Divisor::of(vectors),
+                              .channel_groups = kernel::Divisor::of(channel_groups),
+                              .planes = kernel::Divisor::of(problem.axes[0].window),
+                              .inputs = kernel::Divisor::of(problem.group_inputs()),
+                              .slots = threads / vectors,
+                              .parts = 0};
+  args.conv.order = tile_order(one_channel, size);
+  args.parts = static_cast<int>(
+      share_out(divide_up<std::int64_t>(args.conv.order.count, args.slots), groups,
+                std::int64_t{device.processors} * resident_blocks, trimmed.most_parts(), 2));
+  const kernel::FilterTile config{window_tile(problem.x, problem.y, problem.axes, size,
+                                              static_cast<int>(problem.axes[1].window)),
+                                  few ? vectors : 0};
+  const Kernel kernel{"ops/conv_filter/gpu_depthwise_kernel.h", "conv_filter_depthwise",
+                      template_arguments(problem.x.dtype, config, conv_index_type(problem)),
+                      threads, resident_blocks};
+  const Grid grid{groups * args.parts, 4 * threads * config.tile.window[1] * size.channels};
+  return trimmed.recipe(size.text(), kernel, grid, args, args.parts);
+}
+
+}  // namespace
+
+Proposal gpu_depthwise(const FilterProblem& whole, const DeviceInfo& device) {
+  const TrimmedFilter trimmed(whole, device);
+  const ConvProblem& problem = trimmed.forward;
+  if (std::string reason = depthwise_refusal(problem); !reason.empty())
+    return {.objection = reason};
+  const auto& [depth, down, across] = problem.axes;
+  const bool unrolls = std::ranges::all_of(std::array{down, across}, [](const WindowAxis& a) {
+    return a.stride <= 4 && (a.window - 1) * a.dilation < 64;
+  });
+  const std::int64_t taps = down.window * across.window;
+  if (!unrolls || taps > sum_registers || problem.w.elements() > 1 << 30)
+    return refuse("the filter or the stride is too large to unroll");
+
+  const Layout& y = problem.y;
+  std::vector<TileSize> sizes;
+  const auto offer = [&](int channels, int rows, int columns) {
+    while (taps * channels > sum_registers) channels /= 2;
+    const TileSize size{channels, even_tile(y.shape[3], rows), columns};
+    if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+  };
+  if (is_channels_last(y)) {
+    const int most = problem.group_outputs() * problem.group_inputs() == 1
+                         ? std::min(shared_vector_width({&problem.x, &y}, 1), 4)
+                         : 1;
+    offer(most, 2, 4);
+    offer(most, 4, 2);
+    offer(most, 2, 2);
+    offer(most, 4, 4);
+    offer(most, 7, 2);
+    offer(most, 2, 7);
+    offer(most, 1, 4);
+  } else {
+    offer(1, 4, 4);
+    offer(1, 8, 4);
+    offer(1, 4, 8);
+  }
+  Proposal proposal;
+  for (const TileSize size : sizes) proposal.recipes.push_back(tiled(trimmed, size, device));
+  return proposal;
+}
+
+}  // namespace stridon

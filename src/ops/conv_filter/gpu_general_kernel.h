@@ -1,0 +1,110 @@
+// A block sums one tap's gradient plainly: its threads take the gradient's positions in turn.
+//
+// The faster kernels leave parts, which a block adds for a few taps at a time. They multiply by
+// zeros that stand for padding, which turns an inf into NaN, so a NaN is summed again plainly.
+
+#pragma once
+
+#include "kernel/lanes.h"
+#include "ops/conv/epilogue_kernel.h"
+
+namespace stridon::kernel {
+
+inline constexpr int filter_threads = 256;
+
+struct FilterArgs {
+  ConvArgs conv;  ///< Its order is that of the positions of one channel of the gradient.
+  VolumeOrder taps;
+  i32 parts;
+  i32 team_bits;  ///< A block adds the parts of 2^team_bits taps.
+};
+
+template <class T, class Index>
+void sum_tap(const FilterArgs& args, Index number, const T* x, const T* grad, T* dw,
+             WaveSlots<float>& slots) {
+  const ConvArgs& conv = args.conv;
+  Index tap[5];
+  args.taps.locate<false>(number, tap);
+  const Index channel =
+      conv.group_outputs.quotient(tap[0]) * static_cast<Index>(conv.w.shape[1]) + tap[1];
+  float sum = 0;
+  for (i64 first = 0; first < conv.order.count && !is_nan(sum); first += 4 * filter_threads) {
+    T values[4] = {};
+    T gradients[4] = {};
+    STRIDON_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const i64 position = first + i * filter_threads + thread_index();
+      Index at[5];
+      conv.order.locate<false>(static_cast<Index>(position), at);
+      at[1] = tap[0];
+      Index from[5] = {at[0], channel};
+      bool counts = position < conv.order.count;
+      STRIDON_UNROLL
+      for (int axis = 2; axis < 5; ++axis) {
+        const WindowAxis& a = conv.axes[axis - 2];
+        from[axis] = at[axis] * static_cast<Index>(a.stride) - static_cast<Index>(a.before) +
+                     tap[axis] * static_cast<Index>(a.dilation);
+        counts = counts && inside(from[axis], a.input);
+      }
+      if (!counts) continue;
+      values[i] = load(x + conv.x.offset(from));
+      gradients[i] = load(grad + conv.y.offset(at));
+    }
+    STRIDON_UNROLL
+    for (int i = 0; i < 4; ++i) sum = multiply_add(widen(values[i]), widen(gradients[i]), sum);
+  }
+  sum = block_sum(sum, slots);
+  if (thread_index() == 0) dw[conv.w.offset(tap)] = narrow<T>(sum);
+  sync_block();
+}
+
+template <class T, class Index>
+void conv_filter_general(const FilterArgs& args, const T* x, const T* grad, T* dw) {
+  for (i64 tap = block_index(); tap < args.taps.count; tap += block_count()) {
+    sum_tap(args, static_cast<Index>(tap), x, grad, dw, *shared<WaveSlots<float>>());
+  }
+}
+
+struct TotalScratch {
+  float sums[filter_threads];
+  u32 failed[filter_threads];
+  WaveSlots<u32> counts;
+  WaveSlots<float> slots;
+};
+
+template <class T, class Index>
+void conv_filter_total(const FilterArgs& args, const T* x, const T* grad, T* dw,
+                       const float* partials) {
+  TotalScratch& scratch = *shared<TotalScratch>();
+  const int taps = 1 << args.team_bits;
+  const int teams = filter_threads >> args.team_bits;
+  const Index first = static_cast<Index>(block_index()) << args.team_bits;
+  const Index own = first + (thread_index() & (taps - 1));
+  float sum = 0;
+  for (int part = thread_index() >> args.team_bits; part < args.parts; part += 8 * teams) {
+    STRIDON_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const int next = part + i * teams;
+      sum += load_or<1>(own < args.taps.count && next < args.parts,
+                        partials + next * args.taps.count + own, 0.0F)[0];
+    }
+  }
+  scratch.sums[thread_index()] = sum;
+  sync_block();
+
+  bool failed = false;
+  if (thread_index() < taps && own < args.taps.count) {
+    for (int team = 1; team < teams; ++team) sum += scratch.sums[team * taps + thread_index()];
+    failed = is_nan(sum);
+    Index tap[5];
+    args.taps.locate<false>(own, tap);
+    if (!failed) dw[args.conv.w.offset(tap)] = narrow<T>(sum);
+  }
+  scratch.failed[thread_index()] = failed ? 1 : 0;
+  if (block_sum(failed ? 1U : 0U, scratch.counts) == 0) return;
+  for (int i = 0; i < taps; ++i) {
+    if (scratch.failed[i] != 0) sum_tap(args, first + i, x, grad, dw, scratch.slots);
+  }
+}
+
+}  // namespace stridon::kernel

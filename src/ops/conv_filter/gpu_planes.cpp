@@ -1,0 +1,25 @@
+#include "ops/conv/gpu_epilogue.h"
+#include "ops/conv/gpu_plane_tiles.h"
+#include "ops/conv_filter/gpu_partials.h"
+
+namespace stridon {
+
+Proposal gpu_planes(const FilterProblem& whole, const DeviceInfo& device) {
+  const TrimmedFilter trimmed(whole, device);
+  const ConvProblem problem = batch_as_rows(trimmed.forward);
+  Proposal proposal{.objection = plane_refusal(problem)};
+  if (!proposal.objection.empty()) return proposal;
+  for (const PlaneTiles& tiles : plane_tiles(problem, PlanePass::filter, device)) {
+    const Kernel kernel{"ops/conv_filter/gpu_planes_kernel.h", "conv_filter_planes",
+                        template_arguments(problem.x.dtype, tiles.shape, conv_index_type(problem)),
+                        tiles.threads, tiles.resident_blocks};
+    const PlaneLaunch launch =
+        plane_launch(problem, PlanePass::filter, tiles, device, trimmed.most_parts());
+    proposal.recipes.push_back(
+        trimmed.recipe(tiles.text(), kernel, launch.grid, launch.args, launch.parts));
+  }
+  if (proposal.recipes.empty()) return refuse("no tile fits in shared memory");
+  return proposal;
+}
+
+}  // namespace stridon
