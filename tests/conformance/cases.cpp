@@ -28,6 +28,9 @@ constexpr auto generators = std::to_array<Generators>({
     {"topk_backward", ordinary_topk_backward, awkward_topk_backward, 16},
     {"to_blocked", ordinary_to_blocked, awkward_to_blocked, 16},
     {"from_blocked", ordinary_from_blocked, awkward_from_blocked, 12},
+    {"conv_transpose", ordinary_conv_transpose, awkward_conv_transpose, 8},
+    {"conv_backward_data", ordinary_conv_backward_data, awkward_conv_backward_data, 10},
+    {"conv_backward_filter", ordinary_conv_backward_filter, awkward_conv_backward_filter, 14},
 });
 static_assert(generators.size() == std::variant_size_v<Operation>, "an operator has no generators");
 

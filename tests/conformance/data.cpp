@@ -29,6 +29,8 @@ struct Pattern {
   std::int64_t rarity = 6;
   /// Whether they include the largest and smallest magnitudes, which a sum could not hold.
   bool extremes = true;
+  /// Whether special data holds an inf or a NaN for certain, however rare they are.
+  bool planted = false;
 };
 
 std::uint64_t special_bits(DType dtype, bool extremes, Random& dice) {
@@ -50,6 +52,16 @@ void set_scaled(Values& values, std::int64_t i, double fraction) {
   const double half_range = std::ldexp(1, bits(values.dtype()) - 1);
   const double middle = values.dtype() == DType::uint8 ? half_range : 0;
   values.set_number(i, std::floor(middle + fraction * half_range));
+}
+
+/// Often at an edge or a corner, where it meets a convolution's padding.
+void plant_non_finite(Values& values, Random& dice) {
+  if (values.size() == 0) return;
+  std::int64_t place = 0;
+  for (const std::int64_t extent : values.shape()) {
+    place = place * extent + dice.pick({0L, extent - 1, dice.between(0, extent - 1)});
+  }
+  values.set_number(place, dice.pick<double>({INFINITY, -INFINITY, NAN}));
 }
 
 Values make_numbers(const Layout& layout, const Pattern& pattern, Random& dice) {
@@ -81,6 +93,7 @@ Values make_numbers(const Layout& layout, const Pattern& pattern, Random& dice) 
         }
     }
   }
+  if (pattern.kind == special && pattern.planted) plant_non_finite(values, dice);
   return values;
 }
 
@@ -149,6 +162,21 @@ struct InputMaker {
     return {.kind = kind, .rarity = 2 * terms_in_a_sum(problem) + 2, .extremes = false};
   }
 
+  Pattern for_maps() const {
+    Pattern pattern = for_sums();
+    pattern.planted = true;
+    return pattern;
+  }
+
+  /// The filter and the epilogue's operands are always finite.
+  std::vector<Values> map_and_filter() {
+    std::vector<Values> inputs{numbers(0, for_maps())};
+    for (int index = 1; index < std::ssize(problem.inputs()); ++index) {
+      inputs.push_back(numbers(index, {.kind = kind == integers ? integers : random}));
+    }
+    return inputs;
+  }
+
   std::vector<Values> operator()(const Relayout& /*op*/) { return {any_bits(0)}; }
 
   std::vector<Values> operator()(const ToBlocked& /*op*/) { return {any_bits(0)}; }
@@ -194,9 +222,15 @@ struct InputMaker {
     return inputs;
   }
 
-  std::vector<Values> operator()(const Conv& /*op*/) {
-    const Pattern others{.kind = kind == integers ? integers : random};
-    return {numbers(0, for_sums()), numbers(1, others), numbers(2, others), numbers(3, others)};
+  std::vector<Values> operator()(const Conv& /*op*/) { return map_and_filter(); }
+  std::vector<Values> operator()(const ConvTranspose& /*op*/) { return map_and_filter(); }
+  std::vector<Values> operator()(const ConvBackwardData& /*op*/) { return map_and_filter(); }
+
+  std::vector<Values> operator()(const ConvBackwardFilter& /*op*/) {
+    // One inf or NaN spoils most of its channel's results, so most runs have only the planted ones.
+    Pattern pattern = for_maps();
+    pattern.rarity *= dice.pick({1, 50, 50});
+    return {numbers(0, pattern), numbers(1, pattern)};
   }
 };
 
@@ -213,7 +247,7 @@ DataKind parse_data_kind(std::string_view text) {
 std::vector<DataKind> telling_data_kinds(const Problem& problem) {
   const std::string_view op = problem.operator_name();
   if (op == "relayout" || op.ends_with("blocked")) return {random};
-  if (op == "conv") return {random, integers, special};
+  if (op.starts_with("conv")) return {random, integers, special};
   if (op.starts_with("pool") || op == "topk_backward") return {random, ties, special};
   return {random, ties, special, close, ascending, descending, constant};
 }

@@ -19,6 +19,18 @@ const Pool* pooling_of(const Problem& problem) {
   return backward != nullptr ? &backward->forward : std::get_if<Pool>(&problem.operation());
 }
 
+std::int64_t products_in_a_sum(const Problem& problem) {
+  const Operation& operation = problem.operation();
+  if (std::holds_alternative<ConvBackwardFilter>(operation)) {
+    const Dims& grad = problem.inputs()[0].shape;
+    return grad[0] * row_major_step(grad, 1);
+  }
+  const Dims& w = problem.inputs()[1].shape;
+  const std::int64_t channels =
+      std::holds_alternative<Conv>(operation) ? w[1] : w[0] / convolution_of(operation)->groups;
+  return channels * row_major_step(w, 1);
+}
+
 Rule rule_for(const Problem& problem) {
   const Operation& operation = problem.operation();
   if (const auto* topk = std::get_if<TopK>(&operation)) {
@@ -28,7 +40,7 @@ Rule rule_for(const Problem& problem) {
     return pool->mode == PoolMode::max ? Rule::same_numbers : Rule::rounded_sums;
   }
   const bool sums =
-      std::holds_alternative<PoolBackward>(operation) || std::holds_alternative<Conv>(operation);
+      std::holds_alternative<PoolBackward>(operation) || convolution_of(operation) != nullptr;
   return sums ? Rule::rounded_sums : Rule::same_bits;
 }
 
@@ -44,7 +56,7 @@ Values as_float32(const Values& values, const Change& change) {
 /// For each output, the sum of its finite terms' magnitudes.
 Values sum_magnitudes(const Problem& problem, std::vector<Values> inputs) {
   Operation operation = problem.operation();
-  auto* const conv = std::get_if<Conv>(&operation);
+  Conv* const conv = convolution_of(operation);
   if (conv != nullptr) conv->activation = Activation::none;
   // A pooling gradient's other inputs only say where the terms go.
   for (Values& terms : std::span(inputs).first(conv != nullptr ? inputs.size() : 1)) {
@@ -67,7 +79,7 @@ bool all_whole_numbers(const std::vector<Values>& inputs) {
 std::vector<double> bound_errors(const Problem& problem, const std::vector<Values>& inputs,
                                  const Values& answer) {
   const Values magnitudes = sum_magnitudes(problem, inputs);
-  const auto* const conv = std::get_if<Conv>(&problem.operation());
+  const Conv* const conv = convolution_of(problem.operation());
   const bool tf32 = conv != nullptr && conv->tf32 && problem.inputs()[0].dtype == DType::float32;
   const bool whole = conv != nullptr && !tf32 && all_whole_numbers(inputs);
   const double relative =
@@ -172,10 +184,7 @@ std::vector<Values> run_reference(const Problem& problem, const std::vector<Valu
 
 std::int64_t terms_in_a_sum(const Problem& problem) {
   const Pool* const pool = pooling_of(problem);
-  if (pool == nullptr) {
-    const Layout& w = problem.inputs()[1];
-    return row_major_step(w.shape, 0) + 2;  // With the bias and the residual.
-  }
+  if (pool == nullptr) return products_in_a_sum(problem) + 2;  // With the bias and the residual.
   const bool backward = std::holds_alternative<PoolBackward>(problem.operation());
   const Layout& x = backward ? problem.outputs()[0] : problem.inputs()[0];
   const std::array<Layout, 2> no_outputs{};
