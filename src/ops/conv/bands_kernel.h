@@ -24,11 +24,11 @@ struct Bands {
   static int first_column() { return lane_index() % 4 * 2; }
 
   /// A filter row as words: each two neighbours of the dilated row, from before its first tap on,
-  /// and then zero.
+  /// and then zero. `weight(column)` is zero outside the row.
   template <class Weight>
   static u32 table_word(int word, const Weight& weight) {
     const auto at = [&](int place) -> u32 {
-      return place >= 0 && place % Shape.dilation == 0 ? weight(place / Shape.dilation).bits : 0;
+      return weight(place >= 0 && place % Shape.dilation == 0 ? place / Shape.dilation : -1).bits;
     };
     return at(word - 1) | at(word) << 16;
   }

@@ -21,15 +21,30 @@ struct PlaneConvolution {
   using Sums = float[Shape.rows][row_sums];
 
   static void fill_table(const ConvArgs& args, int channel, const T* w, u32* table) {
-    for (int i = lane_index(); i < Shape.filter_words(); i += wave_size) {
-      const int line = i / Shape.table_words();
-      const Slab slab = slab_at<Shape>(line / Shape.tap_rows);
-      const int row = slab.row + line % Shape.tap_rows * Shape.tap_phases;
-      table[i] = Engine::table_word(i % Shape.table_words(), [&](int column) {
-        const Index tap[5] = {channel, slab.input, slab.plane, row, column};
-        return load_or<1>(column < Shape.tap_columns && inside(row, args.w.shape[3]),
-                          w + args.w.offset(tap), T{})[0];
-      });
+    // With no branch among them, a batch's loads all wait together.
+    constexpr int rounds = divide_up(Shape.filter_words(), wave_size);
+    constexpr int batch = divide_up(rounds, divide_up(rounds, 8));
+    STRIDON_NO_UNROLL
+    for (int first = 0; first < rounds; first += batch) {
+      u32 words[batch];
+      STRIDON_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        const u32 word = min((first + i) * wave_size + lane_index(), Shape.filter_words() - 1);
+        const u32 line = word / Shape.table_words();
+        const Slab slab = slab_at<Shape>(line / Shape.tap_rows);
+        const int row = slab.row + static_cast<int>(line % Shape.tap_rows) * Shape.tap_phases;
+        words[i] = Engine::table_word(static_cast<int>(word % Shape.table_words()), [&](int column) {
+          const bool exists = inside(column, Shape.tap_columns) && inside(row, args.w.shape[3]);
+          const Index tap[5] = {channel, slab.input, slab.plane, exists ? row : 0, exists ? column : 0};
+          const T weight = load(w + args.w.offset(tap));
+          return exists ? weight : T{};
+        });
+      }
+      STRIDON_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        const int word = (first + i) * wave_size + lane_index();
+        if (word < Shape.filter_words()) table[word] = words[i];
+      }
     }
   }
 

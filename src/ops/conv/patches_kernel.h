@@ -24,16 +24,14 @@ struct Patches {
   }
 
   template <int Count, class Element = T>
-  static Vector<float, Count> read_row(const void* from) {
+  static auto read_row(const void* from) {
     constexpr int width = 16 / sizeof(Element);
-    Vector<float, Count> values;
+    Vector<float, round_up(Count, width)> values;
     STRIDON_UNROLL
     for (int first = 0; first < Count; first += width) {
       const auto vector = read<width>(static_cast<const Element*>(from) + first);
       STRIDON_UNROLL
-      for (int i = 0; i < width; ++i) {
-        if (first + i < Count) values[first + i] = widen(vector[i]);
-      }
+      for (int i = 0; i < width; ++i) values[first + i] = widen(vector[i]);
     }
     return values;
   }
