@@ -7,11 +7,15 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arguments.cpp
   src/array_kind.cpp
   src/call.cpp
+  src/conv.cpp
   src/module.cpp
   src/nibbles.cpp
   src/numpy_kind.cpp
-  src/operators.cpp
+  src/pool.cpp
   src/problems.cpp
+  src/relayout.cpp
+  src/results.cpp
+  src/topk.cpp
   src/torch_kind.cpp)
 target_link_libraries(_core PRIVATE stridon_static)
 target_compile_definitions(_core PRIVATE STRIDON_VERSION="${PROJECT_VERSION}")

@@ -4,7 +4,12 @@
 
 namespace stridon::python {
 
-void bind_operators(nanobind::module_& module);
+// The public operators are bound directly, so a call runs no Python code.
+void bind_conv(nanobind::module_& module);
+void bind_pool(nanobind::module_& module);
+void bind_relayout(nanobind::module_& module);
+void bind_topk(nanobind::module_& module);
+
 void bind_problems(nanobind::module_& module);
 
 }  // namespace stridon::python

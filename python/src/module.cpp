@@ -62,6 +62,9 @@ NB_MODULE(_core, module) {
   stridon::python::import_nibbles();
   stridon::python::bind_errors(module);
   stridon::python::bind_devices(module);
-  stridon::python::bind_operators(module);
+  stridon::python::bind_conv(module);
+  stridon::python::bind_pool(module);
+  stridon::python::bind_relayout(module);
+  stridon::python::bind_topk(module);
   stridon::python::bind_problems(module);
 }

@@ -76,6 +76,14 @@ struct ArgumentWriter {
     arguments["tf32"] = op.tf32;
   }
 
+  void operator()(const ConvTranspose& op) {
+    (*this)(op.conv);
+    arguments["output_padding"] = per_axis(op.output_padding, {0});
+  }
+
+  void operator()(const ConvBackwardData& op) { (*this)(op.forward); }
+  void operator()(const ConvBackwardFilter& op) { (*this)(op.forward); }
+
   template <class Windowed>
   void write_windows(const Windowed& op, const Dims& usual_stride) {
     arguments["stride"] = per_axis(op.stride, usual_stride);
@@ -114,6 +122,12 @@ Problem forward_of(const Problem& backward) {
     return {TopK{.k = k, .axis = op->axis, .index_dtype = indices.dtype},
             {backward.outputs()[0]},
             {Layout{}, indices}};
+  }
+  if (const auto* op = std::get_if<ConvBackwardData>(&backward.operation())) {
+    return {op->forward, {backward.outputs()[0], backward.inputs()[1]}};
+  }
+  if (const auto* op = std::get_if<ConvBackwardFilter>(&backward.operation())) {
+    return {op->forward, {backward.inputs()[1], backward.outputs()[0]}};
   }
   const auto* op = std::get_if<PoolBackward>(&backward.operation());
   if (op == nullptr) throw ValueError("'" + backward.text() + "' is not a backward pass");

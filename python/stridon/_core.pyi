@@ -88,6 +88,52 @@ def conv(
     out: _A | None = None,
     algorithm: str | None = None,
 ) -> _A: ...
+def conv_transpose(
+    x: _A,
+    w: _Array,
+    bias: _Array | None = None,
+    stride: _Ints = 1,
+    padding: _Padding = 0,
+    output_padding: _Ints = 0,
+    dilation: _Ints = 1,
+    groups: int = 1,
+    flip: bool = False,
+    residual: _Array | None = None,
+    activation: _Activation | None = None,
+    tf32: bool = False,
+    *,
+    negative_slope: float = 0.01,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+def conv_backward_data(
+    grad: _A,
+    x: _Array | Sequence[int],
+    w: _Array,
+    stride: _Ints = 1,
+    padding: _Padding = 0,
+    dilation: _Ints = 1,
+    groups: int = 1,
+    flip: bool = False,
+    tf32: bool = False,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
+def conv_backward_filter(
+    grad: _A,
+    x: _Array,
+    w: _Array | Sequence[int],
+    stride: _Ints = 1,
+    padding: _Padding = 0,
+    dilation: _Ints = 1,
+    groups: int = 1,
+    flip: bool = False,
+    tf32: bool = False,
+    *,
+    out: _A | None = None,
+    algorithm: str | None = None,
+) -> _A: ...
 @overload
 def max_pool(
     x: _A,

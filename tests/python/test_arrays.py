@@ -13,6 +13,8 @@ from support import strides_of
 # Each takes x of (N, 3, 6, 8) and w of (3, 3, 1, 1), and has one result.
 OPERATORS = {
     "conv": lambda x, w, **more: sd.conv(x, w, **more),
+    "conv_transpose": lambda x, w, **more: sd.conv_transpose(x, w, stride=2, **more),
+    "conv_backward_data": lambda x, w, **more: sd.conv_backward_data(x, x.shape, w, **more),
     "max_pool": lambda x, w, **more: sd.max_pool(x, 2, **more),
     "avg_pool": lambda x, w, **more: sd.avg_pool(x, 2, **more),
     "adaptive_max_pool": lambda x, w, **more: sd.adaptive_max_pool(x, 2, **more),
@@ -156,6 +158,16 @@ BAD_CALLS = [
     (ValueError, "activation must be 'relu'", lambda: sd.conv(X, W, activation="tanh")),
     (ValueError, "indices must be 'flat'", lambda: sd.max_pool(X, 2, indices=True)),
     (ValueError, "groups is 3", lambda: sd.conv(X, W, groups=3)),
+    (
+        ValueError,
+        "output_padding is 2",
+        lambda: sd.conv_transpose(X, W, stride=2, output_padding=2),
+    ),
+    (ValueError, "grad has the shape", lambda: sd.conv_backward_data(X, (1, 2, 5, 4), W)),
+    (ValueError, "w (2, 2) and grad", lambda: sd.conv_backward_filter(X, X, (2, 2))),
+    (ValueError, "w: the shape [2,-2,1,1]", lambda: sd.conv_backward_filter(X, X, (2, -2, 1, 1))),
+    (TypeError, "w must be a NumPy array", lambda: sd.conv_backward_data(X, X, W.shape)),
+    (TypeError, "x must be a NumPy array", lambda: sd.conv_backward_filter(X, X.shape, W)),
     (ValueError, "differ in rank", lambda: sd.avg_pool_backward(X, (4, 4), 1)),
     (ValueError, "x: the shape [1,2,-4,4]", lambda: sd.avg_pool_backward(X, (1, 2, -4, 4), 1)),
     (ValueError, "x has no memory", lambda: sd.sort(freed(torch.ones(64)[32:]))),
