@@ -30,6 +30,13 @@ PROBLEMS = [
     "to_blocked x=int4[2,11,5] block=8",
     "from_blocked y=int8[2,3,5,4] channels=10",
     "relayout src=uint4[5,7]:(-1,6)+1 dst=uint4[5,7]:(8,1)",
+    "conv_transpose x=float32[2,4,5] w=float32[4,3,3] stride=2 padding=1 output_padding=1",
+    "conv_transpose x=float16[1,4,5,4]:last w=float16[4,3,3,2] bias=float16[6] groups=2 stride=2 "
+    "padding=1 padding_after=0,2 flip=true activation=relu",
+    "conv_backward_data grad=float16[2,4,4,4]:last w=float16[4,1,3,3] dx=float16[2,4,9,8]:last "
+    "groups=4 stride=2 padding=1 padding_after=0 flip=true",
+    "conv_backward_filter grad=float16[2,4,4,4]:last x=float16[2,4,9,8]:last dw=float16[4,1,3,3] "
+    "groups=4 stride=2 padding=1 padding_after=0 flip=true",
     "conv x=float16[1,4,9,8]:last w=float16[6,2,3,2] bias=float16[6] residual=float16[1,6,8,8] "
     "groups=2 padding=1 padding_after=0 flip=true activation=leaky_relu",
 ]
@@ -70,7 +77,6 @@ def test_explain(capsys, device):
         (["explain", TOPK, "--device", "tpu"], "'tpu' is not a device"),
         (["explain", TOPK, "--device", "cuda:99"], "cuda:99 cannot be used"),
         (["bench", "nonesuch"], "no case or family matches 'nonesuch'"),
-        (["bench", "*/filter"], "not implemented"),
         (["bench", "--device", "cuda:99"], "no device 'cuda:99'"),
         (["bench", TOPK, "--json", "/"], "Is a directory"),
     ],
@@ -101,10 +107,18 @@ def test_bench_runs_the_headline_and_training_cases(bench, monkeypatch):
     assert (status, [list(r["peer_seconds"]) for r in results]) == (0, [["PyTorch"]] * 2)
 
 
+def test_bench_runs_each_pass_of_a_convolution(bench, monkeypatch):
+    monkeypatch.setattr(cases, "CPU_BYTES", 200_000)
+    status, results = bench("mobilenet-3s2", "x3d-3/*/first/*", "--device", "cpu")
+    operators = [result["problem"].split()[0] for result in results]
+    assert (status, operators) == (0, ["conv", "conv_backward_data", "conv_backward_filter"] * 2)
+    assert all(list(result["peer_seconds"]) == ["PyTorch"] for result in results)
+
+
 def test_bench_runs_the_reported_cases(bench, monkeypatch):
     monkeypatch.setattr(cases, "CPU_BYTES", 2_000_000)
     status, results = bench("reported", "--device", "cpu")
-    assert (status, [len(result["peer_seconds"]) for result in results]) == (0, [2, 2, 2, 0])
+    assert (status, [len(result["peer_seconds"]) for result in results]) == (0, [2, 2, 2, 0, 1])
 
 
 def test_bench_without_pytorch_uses_the_cpu():
@@ -126,7 +140,7 @@ def test_bench_gives_each_candidate_a_row(bench, device):
     )
 
 
-@pytest.mark.parametrize("problem", [TOPK, CONV, PROBLEMS[0], PROBLEMS[2], *PROBLEMS[9:14]])
+@pytest.mark.parametrize("problem", [TOPK, CONV, PROBLEMS[0], PROBLEMS[2], *PROBLEMS[9:-1]])
 def test_bench_reports_one_wrong_element(bench, monkeypatch, capsys, problem):
     run = Workload.run
 
@@ -149,8 +163,8 @@ def test_a_failing_case_does_not_stop_the_others(bench):
 
 @pytest.mark.parametrize("on_cpu", [False, True])
 def test_every_case_is_a_valid_problem(on_cpu):
-    chosen, left_out = cases.select(["*"], on_cpu=on_cpu)
-    assert len(chosen) + left_out == len(cases.load_entries())
+    chosen = cases.select(["*"], on_cpu=on_cpu)
+    assert len(chosen) == len(cases.load_entries())
     for case in chosen:
         assert str(Problem.parse(str(case.problem))) == str(case.problem)
 
@@ -165,13 +179,21 @@ def test_every_case_is_a_valid_problem(on_cpu):
         ("argsort-rows", 33.6),
         ("resnet-stem/float16/last/train", 171.3),
         ("replk-31/float16/first/forward", 60.6),
+        ("replk-31/float16/first/data", 60.6),
+        ("replk-31/float16/first/filter", 60.6),
+        ("mobilenet-3s2/float16/last/data", 128.5),
         ("replk-31/float32/first/forward", 721.9),
     ],
 )
 def test_floors_on_an_h100(name, microseconds):
-    [case], _ = cases.select([name], on_cpu=False)
+    [case] = cases.select([name], on_cpu=False)
     seconds = floor.H100.floor(case.problem, trains=case.trains)
     assert seconds * 1e6 == pytest.approx(microseconds, abs=0.05)
+
+
+def test_a_transposed_convolution_counts_the_products_of_its_input():
+    problem = Problem.parse("conv_transpose x=float32[2,4,10] w=float32[4,3,5] stride=3")
+    assert floor.operations(problem) == 2 * (2 * 4 * 10) * (3 * 5)
 
 
 def test_a_floor_counts_the_sectors_of_a_slice():
@@ -182,12 +204,25 @@ def test_a_floor_counts_the_sectors_of_a_slice():
 
 
 def test_the_relayout_sweep_is_as_documented():
-    chosen, _ = cases.select(["sweep-relayout"], on_cpu=False)
+    chosen = cases.select(["sweep-relayout"], on_cpu=False)
     sources = [case.problem.inputs["src"] for case in chosen]
     assert len(sources) == 200
     assert {source.bits for source in sources} == {8, 16, 32, 64}
     assert all(extent % 2 == 1 for source in sources for extent in source.shape)
     assert min(math.prod(source.shape) * source.bits // 8 for source in sources) > 32 << 20
+
+
+def test_the_depthwise_sweeps_are_as_documented():
+    assert len(cases.select(["sweep-filter"], on_cpu=False)) == 15 * 2 * 3
+    problems = [case.problem for case in cases.select(["sweep-depthwise"], on_cpu=False)]
+    forward = [each if each.operator == "conv" else each.forward() for each in problems]
+    maps = [each.inputs["x"] for each in forward]
+    assert (len(problems), len({each.operator for each in problems})) == (60, 3)
+    assert {each.inputs["w"].shape[-1] for each in forward} >= {3, 4, 31}
+    assert {x.shape[-1] for x in maps} >= {7, 129, 256}
+    assert {x.shape[0] for x in maps} >= {1, 256}
+    assert {len(x.shape) for x in maps} == {3, 4, 5}
+    assert max(math.prod(x.shape) * x.bits // 8 for x in maps) <= 100e6
 
 
 def test_a_sweep_of_relayouts_runs_beside_a_copy(bench, monkeypatch):

@@ -10,6 +10,7 @@ from typing import Any
 
 from stridon._core import Problem
 from stridon.bench.floor import moved_bytes, operations
+from stridon.bench.passes import conv_pass
 from stridon.bench.sweeps import SWEEPS
 
 HEADLINE = (
@@ -40,11 +41,9 @@ def load_entries() -> list[Entry]:
     return [json.loads(line) for line in text.splitlines()]
 
 
-def select(patterns: Sequence[str], *, on_cpu: bool) -> tuple[list[Case], int]:
-    """The cases that `patterns` name, and how many more were left out as not implemented."""
+def select(patterns: Sequence[str], *, on_cpu: bool) -> list[Case]:
     entries = load_entries()
     cases: dict[str, Case] = {}
-    left_out = set()
     for pattern in patterns:
         if "=" in pattern:
             problem = Problem.parse(pattern)
@@ -59,11 +58,8 @@ def select(patterns: Sequence[str], *, on_cpu: bool) -> tuple[list[Case], int]:
         if not matches:
             raise ValueError(f"no case or family matches '{pattern}': see stridon bench --list")
         for entry in matches:
-            if entry.get("pass") in ("data", "filter"):
-                left_out.add(entry["name"])
-            else:
-                cases[entry["name"]] = _cut_down(entry) if on_cpu else _to_case(entry)
-    return list(cases.values()), len(left_out)
+            cases[entry["name"]] = _cut_down(entry) if on_cpu else _to_case(entry)
+    return list(cases.values())
 
 
 def _matches(entry: Entry, pattern: str) -> bool:
@@ -160,4 +156,4 @@ def _conv_text(entry: Entry) -> str:
     w = _operand(entry, (entry["out_channels"], per_group, *entry["kernel"]))
     arguments = " ".join(f"{key}={entry[key]}" for key in ("stride", "dilation", "groups"))
     x = _operand(entry, entry["shape"])
-    return f"conv x={x} w={w} padding={_commas(entry['padding'])} {arguments}"
+    return conv_pass(entry["pass"], x, w, f"padding={_commas(entry['padding'])} {arguments}")

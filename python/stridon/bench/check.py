@@ -7,7 +7,8 @@ from stridon.bench.arrays import Array, Arrays
 
 # A unit in the last place: twice the error of the one rounding that is allowed.
 ROUNDING = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23}
-# What sums in another order may differ by, as a share of the largest result.
+# What sums in another order may differ by, as a share of the largest result. Rounding
+# errors of random terms grow as slowly as their sum, so this holds for a filter's gradient too.
 SUMMATION = 1e-4
 TF32_SUMMATION = 2e-3
 
@@ -24,7 +25,7 @@ def find_fault(
         if size == 0:
             continue
         pooled_gradient = problem.operator == "pool_backward" and name == "dx"
-        if problem.operator == "conv" or arguments.get("mode") == "avg" or pooled_gradient:
+        if problem.operator.startswith("conv") or arguments.get("mode") == "avg" or pooled_gradient:
             dtype = next(iter(problem.outputs.values())).dtype
             summation = TF32_SUMMATION if arguments.get("tf32") else SUMMATION
             wanted = arrays.module.asarray(expected[name], dtype=arrays.module.float32)

@@ -20,15 +20,13 @@ def run(options: argparse.Namespace) -> int:
     console = make_console()
     patterns = [*options.cases, *(["*"] if options.all else [])]
     if options.list:
-        for case in cases.select(patterns or ["*"], on_cpu=options.device == "cpu")[0]:
+        for case in cases.select(patterns or ["*"], on_cpu=options.device == "cpu"):
             print(f"{case.name:36} {case.problem}")
         return 0
 
     device = _choose_device(options.device, console)
     on_cpu = device.device == "cpu"
-    chosen, left_out = cases.select(patterns or cases.HEADLINE, on_cpu=on_cpu)
-    if not chosen:
-        raise ValueError("those cases are gradients of convolution, which are not implemented")
+    chosen = cases.select(patterns or cases.HEADLINE, on_cpu=on_cpu)
     if options.data:
         chosen = [replace(case, data=options.data) for case in chosen]
     arrays = _arrays_on(device.device)
@@ -50,8 +48,6 @@ def run(options: argparse.Namespace) -> int:
     console.print(f"{device.device}: {device.description}. The floor is from {rates}.")
     if on_cpu and any(case.name != str(case.problem) for case in chosen):
         console.print("On the CPU, named cases run in float32 and are cut down in size.")
-    if left_out:
-        console.print(f"Left out: {left_out} convolution gradients, which are not implemented.")
     try:
         with _progress_bar() as progress:
             task = progress.add_task("", total=len(chosen))

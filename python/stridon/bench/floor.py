@@ -31,9 +31,13 @@ def _held_bytes(layout: Layout) -> int:
 
 
 def operations(problem: Problem) -> int:
-    if problem.operator != "conv":
+    if problem.operator.startswith("conv_backward"):
+        return operations(problem.forward())
+    if not problem.operator.startswith("conv"):
         return 0
-    return 2 * math.prod(problem.outputs["y"].shape) * math.prod(problem.inputs["w"].shape[1:])
+    # Each element of this operand meets one row of the filter.
+    windows = problem.outputs["y"] if problem.operator == "conv" else problem.inputs["x"]
+    return 2 * math.prod(windows.shape) * math.prod(problem.inputs["w"].shape[1:])
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,17 @@
 import math
 import random
 from collections.abc import Callable, Iterator
-from itertools import islice, product
+from itertools import cycle, islice, product
+
+from stridon.bench.passes import PASSES, conv_pass
 
 RELAYOUTS = 200
 ITEM_BYTES = {"uint8": 1, "float16": 2, "float32": 4, "float64": 8}
+LAYOUTS = ("first", "last")
+
+DEPTHWISE_PROBLEMS = 60
+DEPTHWISE_BYTES = 100e6
+DEPTHWISE_PRODUCTS = 8e9  # PyTorch takes up to about 3 ms for each 10^9 on an H100.
 
 
 def _selections() -> Iterator[str]:
@@ -43,7 +50,7 @@ def _random_relayouts() -> Iterator[str]:
 
 
 def _windows() -> Iterator[str]:
-    for layout, mode, window in product(("first", "last"), ("max", "average"), (3, 5, 7, 13, 31)):
+    for layout, mode, window in product(LAYOUTS, ("max", "average"), (3, 5, 7, 13, 31)):
         x = f"float16[16,256,64,64]:{layout}"
         arguments = f"mode={mode} window={window} stride=1 padding={window // 2}"
         yield f"pool x={x} {arguments}"
@@ -51,8 +58,56 @@ def _windows() -> Iterator[str]:
         yield f"pool_backward grad={x} {saved} {arguments}"
 
 
+def _depthwise(name: str, dtype: str, layout: str, shape: list[int], size: int, stride: int) -> str:
+    channels, window = shape[1], [size] * (len(shape) - 2)
+    arguments = f"stride={stride} padding={size // 2} groups={channels}"
+    return conv_pass(
+        name, f"{dtype}{shape}:{layout}", f"{dtype}{[channels, 1, *window]}", arguments
+    )
+
+
+def _filters() -> Iterator[str]:
+    for layout, name, size in product(LAYOUTS, PASSES, range(3, 32, 2)):
+        yield _depthwise(name, "float16", layout, [64, 128, 56, 56], size, 1)
+
+
+def _random_depthwise() -> Iterator[str]:
+    """Most choices come in turn, from lists of coprime lengths, so that none is left out."""
+    dice = random.Random(5)
+    sizes = cycle(dice.sample([3, 3, 3, 4, 5, 5, 7, 7, 9, 11, 13, 15, 17, 21, 27, 31, 31], 17))
+    sides = cycle(dice.sample([7, 13, 14, 19, 28, 35, 56, 64, 75, 112, 129, 193, 256], 13))
+    ranks = cycle([2, 2, 2, 1, 2, 2, 2, 3, 2, 2, 2])
+    dtypes = cycle(["float16", "bfloat16", "float16", "float32", "bfloat16", "float16", "bfloat16"])
+    for layout, name in cycle(product(LAYOUTS, PASSES)):
+        rank, dtype = next(ranks), next(dtypes)
+        if rank == 1:
+            size, extents = next(sizes), [dice.choice([500, 1023, 4096])]
+        elif rank == 2:
+            size, extents = next(sizes), [next(sides)] * 2
+        else:
+            size, extents = (
+                dice.choice([3, 3, 5, 7]),
+                [dice.choice([8, 13, 32])] + [dice.choice([14, 27, 56])] * 2,
+            )
+        plane_bytes = math.prod(extents) * (4 if dtype == "float32" else 2)
+        most_planes = min(
+            DEPTHWISE_BYTES / plane_bytes, DEPTHWISE_PRODUCTS / (math.prod(extents) * size**rank)
+        )
+        odd = dice.random() < 0.2
+        channels = (3, 27, 58, 116, 243, 1001) if odd else (32, 64, 96, 144, 384, 768, 1536)
+        batches = (1, 2, 3, 8, 17, 32, 64, 128, 256)
+        fitting = [(n, c) for n, c in product(batches, channels) if n * c <= most_planes]
+        # Most problems are large, since a launch's fixed cost hides a slow kernel.
+        large = [(n, c) for n, c in fitting if n * c >= most_planes / 5]
+        leading = dice.choice(large if large and dice.random() < 0.8 else fitting)
+        stride = dice.choice([1, 1, 1, 1, 2])
+        yield _depthwise(name, dtype, layout, [*leading, *extents], size, stride)
+
+
 SWEEPS: dict[str, Callable[[], Iterator[str]]] = {
     "sweep-topk": _selections,
     "sweep-relayout": lambda: islice(_random_relayouts(), RELAYOUTS),
     "sweep-window": _windows,
+    "sweep-filter": _filters,
+    "sweep-depthwise": lambda: islice(_random_depthwise(), DEPTHWISE_PROBLEMS),
 }

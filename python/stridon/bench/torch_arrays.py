@@ -1,7 +1,7 @@
 """Storages made with PyTorch, on the CPU or on a GPU, and timing on a GPU."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from time import perf_counter
 from typing import Any
@@ -12,6 +12,9 @@ import stridon
 from stridon._core import Layout
 from stridon.bench.arrays import Array, NumpyArrays, elements_in
 from stridon.bench.timing import REPLAYS, Call, time_on_cpu
+
+Tensors = dict[str, torch.Tensor]  # By operand name.
+Operator = Callable[[Tensors], Tensors]
 
 GPU_COPIED_BYTES = 256 << 20
 # Calls so slow that a graph would last longer than this do not feel the cache, so fewer will do.
@@ -85,6 +88,8 @@ def _device_seconds(call: Call, repeats: int) -> list[float]:
 def _time_on_gpu(calls: Sequence[Call]) -> float:
     # Also the warm-up: compiling and cuDNN's tuning must be over before the capture.
     [estimate] = _device_seconds(calls[0], 1)
+    if estimate > LONGEST_REPLAY:
+        return estimate  # Neither launches nor the cache show in a call this long.
     calls = calls[: max(2, int(LONGEST_REPLAY / max(estimate, 1e-6)))]
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

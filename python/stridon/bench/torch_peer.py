@@ -1,6 +1,5 @@
 """What a PyTorch user would write for a problem: the peer to time, and the oracle to check by."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,12 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from stridon._core import Problem
+from stridon.bench import torch_conv
 from stridon.bench.arrays import Peer, Storages
-from stridon.bench.torch_arrays import strided_view
+from stridon.bench.torch_arrays import Operator, Tensors, strided_view
 from stridon.bench.workload import Workload
-
-Tensors = dict[str, Tensor]
-Operator = Callable[[Tensors], Tensors]
 
 
 def peer_for(workload: Workload) -> Peer | None:
@@ -39,7 +36,7 @@ def expected_results(workload: Workload) -> Tensors | None:
     if problem.operator in ("topk", "sort"):
         return _select_by_stable_sort(operands["x"], **problem.arguments)
     # PyTorch remembers cuDNN's choice for a shape, tuned or not, and the peer must get a tuned one.
-    shared_with_peer = operands["x"].dtype == torch.float32
+    shared_with_peer = next(iter(operands.values())).dtype == torch.float32
     with torch.backends.cudnn.flags(enabled=True, benchmark=shared_with_peer, allow_tf32=False):
         # Contiguous, because some of PyTorch's channels-last GPU kernels are wrong.
         return operator({name: each.float().contiguous() for name, each in operands.items()})
@@ -59,7 +56,10 @@ def _operator_for(problem: Problem) -> Operator | None:
         "topk": _select,
         "sort": _select,
         "topk_backward": _scatter,
-        "conv": _conv,
+        "conv": torch_conv.forward,
+        "conv_transpose": torch_conv.transposed,
+        "conv_backward_data": torch_conv.data_gradient,
+        "conv_backward_filter": torch_conv.filter_gradient,
     }
     return builders.get(problem.operator, _pool)(problem)
 
@@ -137,31 +137,6 @@ def _select_by_stable_sort(x: Tensor, axis: int, largest: bool, mode: str, k: in
     if mode != "argsort":
         values, indices = values.narrow(axis, 0, k), indices.narrow(axis, 0, k)
     return {"values": values, "indices": indices}
-
-
-def _conv(problem: Problem) -> Operator | None:
-    arguments = problem.arguments
-    convolve = getattr(F, f"conv{len(problem.inputs['x'].shape) - 2}d")
-    before, after, activation = (arguments[k] for k in ("padding", "padding_after", "activation"))
-    sides = [side for pair in reversed(list(zip(before, after, strict=True))) for side in pair]
-    slope = [arguments["negative_slope"]] if activation == "leaky_relu" else []
-
-    def run(operands: Tensors) -> Tensors:
-        x, w = operands["x"], operands["w"]
-        y = convolve(
-            x if before == after else F.pad(x, sides),
-            w.flip(tuple(range(2, w.ndim))) if arguments["flip"] else w,
-            operands.get("bias"),
-            arguments["stride"],
-            before if before == after else 0,
-            arguments["dilation"],
-            arguments["groups"],
-        )
-        if "residual" in operands:
-            y += operands["residual"]
-        return {"y": getattr(F, activation)(y, *slope) if activation else y}
-
-    return run
 
 
 def _pool(problem: Problem) -> Operator | None:

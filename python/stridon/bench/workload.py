@@ -95,6 +95,16 @@ class Workload:
             return arrays.integers(layout, limits.min, min(limits.max + 1, 2**63 - 1))
         if layout.dtype not in FLOATS:
             raise ValueError(f"the benchmark makes no {layout.dtype} data")
+        storage = self._floats(layout)
+        # Keeps a convolution's results near 1, and so within the range of float16.
+        if name == "w":
+            storage /= math.sqrt(max(math.prod(layout.shape[1:]), 1))
+        elif name == "grad" and problem.operator == "conv_backward_filter":
+            storage /= math.sqrt(max(layout.shape[0] * math.prod(layout.shape[2:]), 1))
+        return storage
+
+    def _floats(self, layout: Layout) -> Array:
+        arrays = self.arrays
         if self.case.data == "uniform":
             return arrays.uniform(layout)
         if self.case.data == "close":
@@ -107,6 +117,4 @@ class Workload:
         elif self.case.data in ("ascending", "descending"):
             rows = arrays.view(storage, layout)
             rows[...] = arrays.sorted(rows) * (1 if self.case.data == "ascending" else -1)
-        if name == "w":  # Keeps the outputs near 1.
-            storage /= math.sqrt(max(math.prod(layout.shape[1:]), 1))
         return storage
