@@ -66,5 +66,18 @@ TEST(Comparison, AConvolutionOfWholeNumbersIsExactAndOthersGetAFewRoundings) {
   EXPECT_FALSE(accepts(text, {{1.5, 1.5}, {1, 1}}, {{3 + 0x1p-18}}));
 }
 
+TEST(Comparison, EachPassOfAConvolutionCountsItsOwnTerms) {
+  const auto products = [](const std::string& text) {
+    return terms_in_a_sum(Problem::parse(text + " groups=2")) - 2;
+  };
+  EXPECT_EQ(products("conv x=float32[7,6,15] w=float32[8,3,5]"), 3 * 5);
+  EXPECT_EQ(products("conv_transpose x=float32[7,8,11] w=float32[8,3,5]"), 4 * 5);
+  EXPECT_EQ(products("conv_backward_data grad=float32[7,8,11] w=float32[8,3,5] dx=float32[7,6,15]"),
+            4 * 5);
+  EXPECT_EQ(
+      products("conv_backward_filter grad=float32[7,8,11] x=float32[7,6,15] dw=float32[8,3,5]"),
+      7 * 11);
+}
+
 }  // namespace
 }  // namespace stridon::test

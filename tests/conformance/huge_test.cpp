@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
 #include "api/planning.h"
 #include "conformance/driver.h"
@@ -21,17 +22,22 @@ using Fault = std::optional<std::string>;
 using Oracle = std::function<std::vector<double>(const Tensors& inputs, const Dims& position)>;
 
 constexpr std::int64_t period = 65521;
+constexpr std::int64_t run_length = 64;
 
 /// Multiples of `unit`, up to 100 of them, and of both signs.
+PeriodicTensor periodic_input(Backend& backend, const Layout& layout, double unit, Random& dice) {
+  Values pattern(layout.dtype, {period});
+  for (std::int64_t i = 0; i < pattern.size(); ++i) {
+    pattern.set_number(i, unit * static_cast<double>(dice.between(-100, 100)));
+  }
+  return {backend, layout, pattern};
+}
+
 Tensors periodic_inputs(Backend& backend, const Problem& problem, double unit = 1) {
   Random dice{settings().seed};
   Tensors inputs;
   for (const Layout& layout : problem.inputs()) {
-    Values pattern(layout.dtype, {period});
-    for (std::int64_t i = 0; i < pattern.size(); ++i) {
-      pattern.set_number(i, unit * static_cast<double>(dice.between(-100, 100)));
-    }
-    inputs.emplace_back(backend, layout, pattern);
+    inputs.push_back(periodic_input(backend, layout, unit, dice));
   }
   return inputs;
 }
@@ -61,17 +67,20 @@ Tensors run(Backend& backend, const Plan& plan, const Tensors& inputs) {
 }
 
 /// Short runs at both ends, across each power of two at which an offset may wrap, and at random.
-Fault check_samples(const Tensors& inputs, const Tensors& outputs, const Oracle& oracle) {
-  const std::int64_t elements = outputs[0].layout().elements();
-  const std::int64_t length = std::min<std::int64_t>(elements, 64);
+std::vector<std::int64_t> starts_of_runs(std::int64_t elements, std::int64_t length) {
   std::vector<std::int64_t> starts{0, elements - length};
   for (std::int64_t edge = 1 << 24; edge + length < elements; edge *= 2) {
     starts.push_back(edge - length / 2);
   }
   Random dice{settings().seed};
   for (int i = 0; i < 200; ++i) starts.push_back(dice.between(0, elements - length));
+  return starts;
+}
 
-  for (const std::int64_t start : starts) {
+Fault check_samples(const Tensors& inputs, const Tensors& outputs, const Oracle& oracle) {
+  const std::int64_t elements = outputs[0].layout().elements();
+  const std::int64_t length = std::min(elements, run_length);
+  for (const std::int64_t start : starts_of_runs(elements, length)) {
     for (std::size_t which = 0; which < outputs.size() && outputs[which].data(); ++which) {
       const Values found = outputs[which].read(start, length);
       for (std::int64_t i = 0; i < length; ++i) {
@@ -118,27 +127,92 @@ std::vector<double> same_element(const Tensors& inputs, const Dims& position) {
   return {inputs[0][position]};
 }
 
-/// With no dilation, flip or epilogue. Sums of up to 1600 such products are exact in float32.
+// The convolutions below have no dilation, flip or epilogue. Sums of up to 1600 products of
+// periodic inputs are exact in float32.
+
+/// Where `tap` of the filter meets x for this output, unless that is in the padding.
+std::optional<Dims> input_under(const Conv& op, const Dims& x, const Dims& w, const Dims& output,
+                                const Dims& tap) {
+  Dims input{output[0], output[1] / (w[0] / op.groups) * w[1] + tap[1]};
+  for (int axis = 2; axis < output.size(); ++axis) {
+    input.push_back(output[axis] * on_axis(op.stride, axis - 2, 1) -
+                    on_axis(op.padding, axis - 2, 0) + tap[axis]);
+    if (input[axis] < 0 || input[axis] >= x[axis]) return std::nullopt;
+  }
+  return input;
+}
+
 void expect_convolution(const std::string& text) {
   const Conv op = std::get<Conv>(Problem::parse(text).operation());
   expect_samples(text, [&](const Tensors& inputs, const Dims& output) {
     const PeriodicTensor& x = inputs[0];
     const PeriodicTensor& w = inputs[1];
-    const Dims& filter = w.layout().shape;
-    const std::int64_t taps = w.layout().elements() / filter[0];
+    const std::int64_t taps = row_major_step(w.layout().shape, 0);
     double sum = 0;
     for (std::int64_t number = 0; number < taps; ++number) {
       const Dims tap = w.position_of(output[1] * taps + number);
-      Dims input{output[0], output[1] / (filter[0] / op.groups) * filter[1] + tap[1]};
-      bool inside = true;
-      for (int axis = 2; axis < output.size(); ++axis) {
-        input.push_back(output[axis] * on_axis(op.stride, axis - 2, 1) -
-                        on_axis(op.padding, axis - 2, 0) + tap[axis]);
-        inside = inside && input[axis] >= 0 && input[axis] < x.layout().shape[axis];
-      }
-      if (inside) sum += x[input] * w[tap];
+      const auto input = input_under(op, x.layout().shape, w.layout().shape, output, tap);
+      if (input) sum += x[*input] * w[tap];
     }
     return std::vector{sum};
+  });
+}
+
+/// With one filter for each channel.
+void expect_depthwise_data_gradient(const std::string& text) {
+  const Conv op = std::get<ConvBackwardData>(Problem::parse(text).operation()).forward;
+  expect_samples(text, [&](const Tensors& inputs, const Dims& dx) {
+    const PeriodicTensor& grad = inputs[0];
+    const PeriodicTensor& w = inputs[1];
+    const std::int64_t taps = row_major_step(w.layout().shape, 0);
+    double sum = 0;
+    for (std::int64_t number = 0; number < taps; ++number) {
+      const Dims tap = w.position_of(dx[1] * taps + number);
+      Dims output{dx[0], dx[1]};
+      bool reached = true;
+      for (int axis = 2; axis < dx.size(); ++axis) {
+        const std::int64_t stride = on_axis(op.stride, axis - 2, 1);
+        const std::int64_t start = dx[axis] + on_axis(op.padding, axis - 2, 0) - tap[axis];
+        output.push_back(start / stride);
+        reached = reached && start >= 0 && start % stride == 0 &&
+                  output[axis] < grad.layout().shape[axis];
+      }
+      if (reached) sum += grad[output] * w[tap];
+    }
+    return std::vector{sum};
+  });
+}
+
+/// Whole sums would be too long to work out, so grad is zero but for ones in the sampled runs.
+void expect_filter_gradient(const std::string& text) {
+  const Problem problem = Problem::parse(text);
+  const Conv op = std::get<ConvBackwardFilter>(problem.operation()).forward;
+  const Layout& grad = problem.inputs()[0];
+  std::set<std::int64_t> ones;
+  for (const std::int64_t start : starts_of_runs(grad.elements(), run_length)) {
+    for (std::int64_t i = 0; i < run_length; ++i) ones.insert(start + i);
+  }
+  expect_on_fast_devices(text, [&](const TestDevice& device, const Plan& plan) {
+    Random dice{settings().seed};
+    const Tensors inputs{PeriodicTensor(*device.backend, grad, Values(grad.dtype, {period})),
+                         periodic_input(*device.backend, problem.inputs()[1], 1, dice)};
+    std::vector<std::vector<Dims>> ones_by_channel(grad.shape[1]);
+    for (const std::int64_t offset : ones) {
+      inputs[0].write(offset, 1);
+      const Dims output = inputs[0].position_of(offset);
+      ones_by_channel[output[1]].push_back(output);
+    }
+    const Oracle oracle = [&](const Tensors& /*inputs*/, const Dims& tap) {
+      const PeriodicTensor& x = inputs[1];
+      double sum = 0;
+      for (const Dims& output : ones_by_channel[tap[0]]) {
+        const auto input =
+            input_under(op, x.layout().shape, problem.outputs()[0].shape, output, tap);
+        if (input) sum += x[*input];
+      }
+      return std::vector{sum};
+    };
+    return check_samples(inputs, run(*device.backend, plan, inputs), oracle);
   });
 }
 
@@ -252,6 +326,30 @@ TEST(Huge, ConvolutionWithOnlyItsOutputPast2To31Elements) {
 TEST(Huge, DepthwiseConvolutionPast2To31Elements) {
   expect_convolution(
       "conv x=bfloat16[33,64,1024,1024]:last w=bfloat16[64,1,3,3] padding=1 groups=64");
+}
+
+TEST(Huge, DepthwiseDataGradientPast2To31Elements) {
+  expect_depthwise_data_gradient(
+      "conv_backward_data grad=bfloat16[33,64,1024,1024] w=bfloat16[64,1,3,3] "
+      "dx=bfloat16[33,64,1024,1024] padding=1 groups=64");
+}
+
+TEST(Huge, StridedDataGradientWithOnlyItsOutputPast2To31Elements) {
+  expect_depthwise_data_gradient(
+      "conv_backward_data grad=bfloat16[33,64,512,512]:last w=bfloat16[64,1,3,3] "
+      "dx=bfloat16[33,64,1024,1024]:last stride=2 padding=1 groups=64");
+}
+
+TEST(Huge, DepthwiseFilterGradientPast2To31Elements) {
+  expect_filter_gradient(
+      "conv_backward_filter grad=float16[33,64,1024,1024]:last x=float16[33,64,1024,1024]:last "
+      "dw=float16[64,1,3,3] padding=1 groups=64");
+}
+
+TEST(Huge, StridedFilterGradientWithOnlyXPast2To31Elements) {
+  expect_filter_gradient(
+      "conv_backward_filter grad=float16[33,64,512,512] x=float16[33,64,1024,1024] "
+      "dw=float16[64,1,3,3] stride=2 padding=1 groups=64");
 }
 
 TEST(Huge, ConvolutionPadsOnlyBefore) {

@@ -184,6 +184,43 @@ TEST(KnownAnswer, AFlipMakesATrueConvolution) {
                  {{21, 32}});
 }
 
+TEST(KnownAnswer, ATransposedConvolutionAddsOverlappingCopiesOfItsFilter) {
+  const std::string text = "conv_transpose x=float32[1,1,3] w=float32[1,1,3] stride=2";
+  const std::vector<Numbers> inputs{{1, 2, 3}, {1, 10, 100}};
+  expect_answers(text, inputs, {{1, 10, 102, 20, 203, 30, 300}});
+  expect_answers(text + " flip=true", inputs, {{100, 10, 201, 20, 302, 30, 3}});
+  expect_answers(text + " padding=2 padding_after=0 output_padding=1", inputs,
+                 {{102, 20, 203, 30, 300, 0}});
+}
+
+TEST(KnownAnswer, TheDataGradientIsZeroWhereNoWindowReaches) {
+  expect_answers(
+      "conv_backward_data grad=float32[1,1,2] w=float32[1,1,2] dx=float32[1,1,7] stride=3",
+      {{1, INFINITY}, {2, -3}}, {{2, -3, 0, HUGE_VAL, -HUGE_VAL, 0, 0}});
+}
+
+TEST(KnownAnswer, TheDataGradientSumsOverAChannelMultiplier) {
+  expect_answers(
+      "conv_backward_data grad=float32[1,4,1] w=float32[4,1,2] dx=float32[1,2,2] groups=2",
+      {{1, 10, 100, 1000}, sequence(8, 1, 1)}, {{31, 42, 7500, 8600}});
+}
+
+TEST(KnownAnswer, PaddingAddsNoTermToTheFilterGradient) {
+  // As zero times infinity, the padding would turn the first tap into NaN.
+  const std::string text =
+      "conv_backward_filter grad=float16[1,1,3] x=float16[1,1,3] dw=float16[1,1,3] padding=1";
+  expect_answers(text, {{INFINITY, 1, 10}, {1, 2, 3}}, {{21, HUGE_VAL, HUGE_VAL}});
+  expect_answers(text, {{1, 2, 3}, {NAN, 1, 10}}, {{NAN, NAN, 21}});
+  expect_answers(text + " flip=true", {{1, 10, 100}, {1, 2, 3}}, {{32, 321, 210}});
+}
+
+TEST(KnownAnswer, TheFilterGradientIsSummedInFloat32) {
+  // A sum of ones in bfloat16 stops at 256.
+  expect_answers(
+      "conv_backward_filter grad=bfloat16[4,1,32,32] x=bfloat16[4,1,34,34] dw=bfloat16[1,1,3,3]",
+      {Numbers(4UL * 32 * 32, 1), Numbers(4UL * 34 * 34, 1)}, {Numbers(9, 4096)});
+}
+
 TEST(KnownAnswer, AFourBitTransposeSwapsNibbles) {
   const Problem problem = Problem::parse("relayout src=uint4[2,2]:(1,2)");
   const auto packed = [](const Layout& layout, const Values& values) {

@@ -68,6 +68,31 @@ TEST(BadProblem, Shapes) {
   });
 }
 
+TEST(BadProblem, ShapesOfTransposedConvolutionAndGradients) {
+  expect_refusals<ValueError>({
+      {"conv_transpose x=float32[1,4,8] w=float32[2,4,3]", "w has the shape [2,4,3]"},
+      {"conv_transpose x=float32[1,4,8] w=float32[4,1,3] groups=3", "groups is 3"},
+      {"conv_transpose x=float32[1,4,0] w=float32[4,1,3]", "x has the shape [1,4,0]"},
+      {"conv_transpose x=float32[1,1,2] w=float32[1,1,3] padding=2", "the padding takes 4"},
+      {"conv_transpose x=float32[1,1,8] w=float32[1,1,3] output_padding=1", "output_padding is 1"},
+      {"conv_transpose x=float32[1,4,8] w=float32[4,2,3] bias=float32[4]", "has the shape [4]"},
+      {"conv_transpose x=float32[1,1,8] w=float32[1,1,3] y=float32[1,1,6]", "shape [1,1,6]"},
+      {"conv_backward_data grad=float32[1,2,6] w=float32[2,4,3]", "dx must be given"},
+      {"conv_backward_data w=float32[2,4,3] dx=float32[1,4,8]", "grad is missing"},
+      {"conv_backward_data grad=float32[1,2,6] w=float32[2,4,3] dx=float32[1,3,8]", "dx has 3"},
+      {"conv_backward_data grad=float32[1,2,6] w=float32[2,4,3] dx=float32[1,4,9]",
+       "grad has the shape [1,2,6]"},
+      {"conv_backward_data grad=float32[1,1,6] w=float32[1,1,3] dx=float32[1,1,8] activation=relu",
+       "activation is relu"},
+      {"conv_backward_filter grad=float32[1,2,6] x=float32[1,4,8]", "dw must be given"},
+      {"conv_backward_filter grad=float32[1,2,6] dw=float32[2,4,3]", "x is missing"},
+      {"conv_backward_filter grad=float32[1,2,6] x=float32[1,4,8] dw=float32[2,3,3]",
+       "dw has the shape [2,3,3]"},
+      {"conv_backward_filter grad=float32[2,2,6] x=float32[1,4,8] dw=float32[2,4,3]",
+       "grad has the shape [2,2,6]"},
+  });
+}
+
 TEST(BadProblem, DTypes) {
   expect_refusals<TypeError>({
       {"relayout src=int8[2] dst=uint8[2]", "dst is uint8"},
@@ -83,6 +108,11 @@ TEST(BadProblem, DTypes) {
       {"pool_backward grad=float16[1,1,2] x=float32[1,1,4] window=2", "x is float32"},
       {"conv x=float64[1,1,8] w=float64[1,1,3]", "x is float64"},
       {"conv x=float16[1,1,8] w=bfloat16[1,1,3]", "w is bfloat16"},
+      {"conv_transpose x=float16[1,1,8] w=float32[1,1,3]", "w is float32"},
+      {"conv_backward_data grad=float16[1,1,6] w=float32[1,1,3] dx=float32[1,1,8]",
+       "grad is float16"},
+      {"conv_backward_filter grad=float16[1,1,6] x=float16[1,1,8] dw=float32[1,1,3]",
+       "dw is float32"},
   });
 }
 
@@ -97,6 +127,12 @@ TEST(BadProblem, ZeroAndNegativeArguments) {
       {"conv x=float32[1,1,8] w=float32[1,1,3] padding=-1", "padding is -1"},
       {"conv x=float32[1,1,8] w=float32[1,1,3] groups=0", "groups is 0"},
       {"conv x=float32[1,1,8] w=float32[1,1,3] activation=leaky_relu negative_slope=nan", "is nan"},
+      {"conv_transpose x=float32[1,1,8] w=float32[1,1,3] output_padding=-1", "padding is -1"},
+      {"conv_transpose x=float32[1,1,8] w=float32[1,1,3] stride=0", "stride is 0"},
+      {"conv_backward_data grad=float32[1,1,6] w=float32[1,1,3] dx=float32[1,1,8] stride=0",
+       "stride is 0"},
+      {"conv_backward_filter grad=float32[1,1,6] x=float32[1,1,8] dw=float32[1,1,3] groups=0",
+       "groups is 0"},
   });
 }
 
@@ -109,6 +145,10 @@ TEST(BadProblem, SizesThatOverflow) {
       {"pool x=float32[1,1,4] window=2 padding=9223372036854775807", "9223372036854775807"},
       {"conv x=float32[1,1,8] w=float32[1,1,3] dilation=36028797018963968", "overflows"},
       {"conv x=float32[1,1,8,8] w=float32[1,1,1,1] padding=4294967296", "overflows"},
+      {"conv_transpose x=float32[1,1,8] w=float32[1,1,3] stride=36028797018963968", "overflows"},
+      {"conv_transpose x=float32[1,1,8,8] w=float32[1,1,1,1] stride=4294967296", "overflows"},
+      {"conv_transpose x=float32[1,1,8] w=float32[1,1,3] padding=9223372036854775807",
+       "9223372036854775807"},
   });
 }
 
@@ -119,6 +159,8 @@ TEST(BadProblem, OutputsThatOverlapThemselves) {
       {"sort x=int8[2,3] indices=int64[2,3]:(2,1)", "indices overlaps itself"},
       {"pool x=int8[1,2,4] window=2 y=int8[1,2,2]:(4,1,1)", "y overlaps itself"},
       {"conv x=float32[1,1,8] w=float32[1,1,3] y=float32[1,1,6]:(6,6,0)", "y overlaps itself"},
+      {"conv_backward_filter grad=float32[1,1,6] x=float32[1,1,8] dw=float32[1,1,3]:(3,3,0)",
+       "dw overlaps itself"},
   });
 }
 
@@ -167,6 +209,17 @@ TEST_F(BadCall, AnOutputOverlapsAnInput) {
       throws("conv: ", "y overlaps residual"));
 }
 
+TEST_F(BadCall, ATransposeOrAGradientOverlapsAnInput) {
+  const Tensor grad = tensor(0, "float32[1,1,4]");
+  const Tensor x = tensor(32, "float32[1,1,4]");
+  const Tensor w = tensor(64, "float32[1,1,1]");
+  EXPECT_THAT([&] { conv_transpose({}, {x, w}, x); }, throws("conv_transpose: ", "y overlaps x"));
+  EXPECT_THAT([&] { conv_backward_data({}, grad, w, grad); },
+              throws("conv_backward_data: ", "dx overlaps grad"));
+  EXPECT_THAT([&] { conv_backward_filter({}, grad, x, tensor(44, "float32[1,1,1]")); },
+              throws("conv_backward_filter: ", "dw overlaps x"));
+}
+
 TEST_F(BadCall, TwoOutputsOverlap) {
   EXPECT_THAT(
       [&] { sort({}, {tensor(0, "int32[4]")}, tensor(88, "int32[4]"), tensor(64, "int64[4]")); },
@@ -186,6 +239,24 @@ TEST_F(BadCall, AnAddressIsLessAlignedThanItsElementsOrThanThePlanSays) {
   const Plan copy = plan({}, Problem::parse("relayout src=int32[4]"));
   EXPECT_THAT([&] { copy.run({}, {at(0)}, {at(68)}); },
               throws("relayout: ", "dst is aligned to 4 bytes, but the plan needs 16"));
+}
+
+TEST(Call, EachPassOfAConvolutionTakesItsOperandsInOrder) {
+  const auto row = [](auto& numbers) {
+    return Tensor{numbers.data(), Layout::contiguous(DType::float32, {1, 1, std::ssize(numbers)})};
+  };
+  std::array<float, 2> grad{1, 10};
+  std::array<float, 3> x{1, 2, 3};
+  std::array<float, 2> w{4, 5};
+  std::array<float, 3> dx{};
+  std::array<float, 2> dw{};
+  std::array<float, 4> y{};
+  conv_backward_data({}, row(grad), row(w), row(dx));
+  conv_backward_filter({}, row(grad), row(x), row(dw));
+  conv_transpose({}, {row(x), row(w)}, row(y));
+  EXPECT_THAT(dx, testing::ElementsAre(4, 45, 50));
+  EXPECT_THAT(dw, testing::ElementsAre(21, 32));
+  EXPECT_THAT(y, testing::ElementsAre(4, 13, 22, 15));
 }
 
 TEST(Call, InterleavedViewsOfOneArrayDoNotOverlap) {

@@ -39,6 +39,17 @@ TEST(ProblemText, LeavesOutDefaultsAndShortensArguments) {
             "topk x=float32[64,128] k=50");
   EXPECT_EQ(canonical("pool x=float16[1,2,8,8] y=float16[1,2,4,4] window=2,2 stride=2 padding=0"),
             "pool x=float16[1,2,8,8] window=2");
+  EXPECT_EQ(canonical("conv_transpose output_padding=1,1 x=float32[1,2,3,3] w=float32[2,1,2,2] "
+                      "y=float32[1,1,7,7] stride=2,2 dilation=1"),
+            "conv_transpose x=float32[1,2,3,3] w=float32[2,1,2,2] stride=2 output_padding=1");
+}
+
+TEST(ProblemText, KeepsTheOutputThatGivesAGradientItsShape) {
+  for (const char* text :
+       {"conv_backward_data grad=float32[1,2,3] w=float32[2,4,3] dx=float32[1,4,8] stride=2",
+        "conv_backward_filter grad=float32[1,2,3] x=float32[1,4,8] dw=float32[2,4,3] stride=2"}) {
+    EXPECT_EQ(Problem::parse(text).text(), text);
+  }
 }
 
 TEST(ProblemText, NamesTheWordThatIsWrong) {
@@ -56,6 +67,8 @@ TEST(Problem, ResultsKeepTheInputsMemoryLayout) {
   EXPECT_EQ(result("pool x=float16[2,3,8,8]:last window=2"), "float16[2,3,4,4]:last");
   EXPECT_EQ(result("conv x=float32[2,3,8,8]:last w=float32[5,3,3,3]"), "float32[2,5,6,6]:last");
   EXPECT_EQ(result("conv x=float32[2,3,8,8] w=float32[5,3,3,3]:last"), "float32[2,5,6,6]");
+  EXPECT_EQ(result("conv_transpose x=float32[2,3,6,6]:last w=float32[3,5,3,3]"),
+            "float32[2,5,8,8]:last");
   EXPECT_EQ(result("topk x=int8[4,9]:(1,4) k=3"), "int8[4,3]:(1,4)");
 }
 
