@@ -90,7 +90,7 @@ Proposal gpu_depthwise(const ConvProblem& whole, const DeviceInfo& device) {
     offer(1, 4, 8);
     offer(1, 8, 4);
   }
-  Proposal proposal;
+  Proposal proposal{.objection = tile_objection(problem, device)};
   for (const TileSize size : sizes) proposal.recipes.push_back(tiled(problem, size, device));
   return proposal;
 }

@@ -17,6 +17,10 @@ inline std::string depthwise_refusal(const ConvProblem& problem) {
   return fmt::format("a group has {} input channels", problem.group_inputs());
 }
 
+inline std::string tile_objection(const ConvProblem& problem, const DeviceInfo& /*device*/) {
+  return problem.taps() > 9 ? "large" : "";
+}
+
 /// For threads that each compute `size` outputs.
 inline kernel::ConvArgs conv_args(const ConvProblem& problem, TileSize size) {
   return {.axes = {problem.axes[0], problem.axes[1], problem.axes[2]},

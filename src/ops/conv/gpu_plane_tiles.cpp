@@ -159,8 +159,9 @@ class TileSearch {
     const double row_pairs = shape.rows * shape.tap_rows;
     const double input_rows = shape.rows + shape.tap_rows - 1;
     if (!shape.matrices) {
-      const double reads = filter_ ? row_pairs * shape.reach() * bytes_ / 4
-          : input_rows * shape.reach() * bytes_ / 4 + row_pairs * shape.table_words() / 2;
+      const double reads =
+          filter_ ? row_pairs * shape.reach() * bytes_ / 4
+                  : input_rows * shape.reach() * bytes_ / 4 + row_pairs * shape.table_words() / 2;
       return std::max(2.2 * row_pairs * shape.tap_columns, reads) + reads / 4;
     }
     const int blocks = round_up(divide_up(shape.reach(), 8), filter_ ? 2 : 1);

@@ -33,12 +33,14 @@ struct PlaneConvolution {
         const u32 line = word / Shape.table_words();
         const Slab slab = slab_at<Shape>(line / Shape.tap_rows);
         const int row = slab.row + static_cast<int>(line % Shape.tap_rows) * Shape.tap_phases;
-        words[i] = Engine::table_word(static_cast<int>(word % Shape.table_words()), [&](int column) {
-          const bool exists = inside(column, Shape.tap_columns) && inside(row, args.w.shape[3]);
-          const Index tap[5] = {channel, slab.input, slab.plane, exists ? row : 0, exists ? column : 0};
-          const T weight = load(w + args.w.offset(tap));
-          return exists ? weight : T{};
-        });
+        words[i] =
+            Engine::table_word(static_cast<int>(word % Shape.table_words()), [&](int column) {
+              const bool exists = inside(column, Shape.tap_columns) && inside(row, args.w.shape[3]);
+              const Index tap[5] = {channel, slab.input, slab.plane, exists ? row : 0,
+                                    exists ? column : 0};
+              const T weight = load(w + args.w.offset(tap));
+              return exists ? weight : T{};
+            });
       }
       STRIDON_UNROLL
       for (int i = 0; i < batch; ++i) {

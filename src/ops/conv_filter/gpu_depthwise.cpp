@@ -81,7 +81,7 @@ Proposal gpu_depthwise(const FilterProblem& whole, const DeviceInfo& device) {
     offer(1, 8, 4);
     offer(1, 4, 8);
   }
-  Proposal proposal;
+  Proposal proposal{.objection = tile_objection(problem, device)};
   for (const TileSize size : sizes) proposal.recipes.push_back(tiled(trimmed, size, device));
   return proposal;
 }
