@@ -33,7 +33,7 @@ Explanation explain_text(const std::string& problem, const std::optional<std::st
 /// A problem's arguments as a dict, with one value for each axis in the spatial ones.
 struct ArgumentWriter {
   int spatial_rank;
-  nb::dict arguments{};
+  nb::dict arguments;
 
   void operator()(const Relayout& /*op*/) {}
 
@@ -101,9 +101,9 @@ struct ArgumentWriter {
 };
 
 nb::dict arguments_of(const Problem& problem) {
-  ArgumentWriter writer{problem.inputs()[0].rank() - 2};
-  std::visit(writer, problem.operation());
-  return writer.arguments;
+  nb::dict arguments;
+  std::visit(ArgumentWriter{problem.inputs()[0].rank() - 2, arguments}, problem.operation());
+  return arguments;
 }
 
 nb::dict by_name(std::span<const std::string_view> names, const std::vector<Layout>& layouts) {

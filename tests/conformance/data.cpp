@@ -61,7 +61,7 @@ void plant_non_finite(Values& values, Random& dice) {
   for (const std::int64_t extent : values.shape()) {
     place = place * extent + dice.pick({0L, extent - 1, dice.between(0, extent - 1)});
   }
-  values.set_number(place, dice.pick<double>({INFINITY, -INFINITY, NAN}));
+  values.set_number(place, dice.pick({HUGE_VAL, -HUGE_VAL, std::nan("")}));
 }
 
 Values make_numbers(const Layout& layout, const Pattern& pattern, Random& dice) {
@@ -254,8 +254,8 @@ std::vector<DataKind> telling_data_kinds(const Problem& problem) {
 
 std::vector<Values> make_inputs(const Problem& problem, DataKind kind, std::uint64_t seed) {
   const auto elements = static_cast<std::uint64_t>(problem.inputs()[0].elements());
-  InputMaker maker{problem, kind, {seed, static_cast<std::uint64_t>(kind), elements}};
-  return std::visit(maker, problem.operation());
+  return std::visit(InputMaker{problem, kind, {seed, static_cast<std::uint64_t>(kind), elements}},
+                    problem.operation());
 }
 
 }  // namespace stridon::test
