@@ -53,9 +53,9 @@ struct Staging {
     return max(unit * depth * element_bytes / 4, 1);
   }
 
+  constexpr int band_gap() const { return band_pitch - band_rows * row_pitch; }
   constexpr int row_offset(u32 row) const {
-    return static_cast<int>(row * row_pitch +
-                            row / band_rows * (band_pitch - band_rows * row_pitch));
+    return static_cast<int>(row * row_pitch + row / band_rows * band_gap());
   }
   constexpr int channel_offset(u32 channel) const {
     return static_cast<int>(channel / vector_channels * vector_pitch +
@@ -85,8 +85,9 @@ class Mover {
 
   /// Starts the loads of the first passes. What lies outside the tensor reads as zero.
   void start(const T* data, const Volume& volume, const Corner& corner) {
+    const Share<const T> share(data, volume, corner);
     STRIDON_UNROLL
-    for (int pass = 0; pass < Shape.ahead; ++pass) held_[pass] = fetch(data, volume, corner, pass);
+    for (int pass = 0; pass < Shape.ahead; ++pass) held_[pass] = fetch(share, pass);
   }
 
   /// Completes what start() began with the same arguments.
@@ -95,13 +96,13 @@ class Mover {
     for (int pass = 0; pass < Shape.ahead; ++pass) put(held_[pass], window, pass);
     constexpr int rest = Shape.passes() - Shape.ahead;
     if constexpr (rest > 0) {
-      constexpr int batch =
-          divide_up(rest, divide_up<int>(rest, 24 / Shape.unit_registers(sizeof(T))));
-      STRIDON_NO_UNROLL
+      constexpr int batch = divide_up(rest, divide_up(rest, 24 / Shape.unit_registers(sizeof(T))));
+      const Share<const T> share(data, volume, corner);
+      STRIDON_UNROLL
       for (int first = Shape.ahead; first < Shape.passes(); first += batch) {
         Unit units[batch];
         STRIDON_UNROLL
-        for (int i = 0; i < batch; ++i) units[i] = fetch(data, volume, corner, first + i);
+        for (int i = 0; i < batch; ++i) units[i] = fetch(share, first + i);
         STRIDON_UNROLL
         for (int i = 0; i < batch; ++i) put(units[i], window, first + i);
       }
@@ -110,19 +111,18 @@ class Mover {
 
   /// Stores the part of the window that lies inside the tensor.
   static void emit(T* data, const Volume& volume, const Corner& corner, const u8* window) {
+    const Share<T> share(data, volume, corner);
     STRIDON_UNROLL
     for (int pass = 0; pass < Shape.passes(); ++pass) {
       const Place place(pass);
-      if (!place.exists) continue;
-      Lines lines;
+      Lines lines{};
       STRIDON_UNROLL
       for (int c = 0; c < Shape.depth; ++c) {
-        lines[c] =
-            *reinterpret_cast<const Line*>(window + place.offset() + c * Shape.channel_pitch);
+        if (place.exists) lines[c] = *reinterpret_cast<const Line*>(window + place.offset(c));
       }
       const Unit unit = to_unit(lines);
-      place.for_each_access(volume, corner, [&](int access, bool inside, Index offset) {
-        if (inside) *reinterpret_cast<Access*>(data + offset) = unit[access];
+      share.for_each_access(place, [&](int access, T* address) {
+        *reinterpret_cast<Access*>(address) = unit[access];
       });
     }
   }
@@ -137,79 +137,106 @@ class Mover {
 
   static u32 thread() { return static_cast<u32>(thread_index()); }
 
+  /// The thread's unit in the first pass. One that is left over lies past the box's images.
+  static Extents own_unit() {
+    constexpr u32 units = Shape.pass.columns / Shape.unit;
+    const u32 slot = Shape.channels_last ? thread() / vectors : thread() % wave_size;
+    return {static_cast<int>(slot / units / Shape.pass.rows),
+            static_cast<int>(slot / units % Shape.pass.rows),
+            static_cast<int>(slot % units) * Shape.unit};
+  }
+
   /// The thread's unit in one pass.
   struct Place {
-    Extents own;
     Extents step;
     bool exists;
 
     explicit Place(int pass) {
       constexpr Extents grid = Shape.grid();
-      constexpr u32 units = Shape.pass.columns / Shape.unit;
-      const u32 slot = Shape.channels_last ? thread() / vectors : thread() % wave_size;
-      const u32 image = slot / units / Shape.pass.rows;
-      own = {Shape.pass.images == 1 ? 0 : static_cast<int>(image),
-             static_cast<int>(slot / units % Shape.pass.rows),
-             static_cast<int>(slot % units) * Shape.unit};
       step = {pass / grid.columns / grid.rows * Shape.pass.images,
               pass / grid.columns % grid.rows * Shape.pass.rows,
               pass % grid.columns * Shape.pass.columns};
       const auto within = [&](i32 Extents::* axis) {
-        return step.*axis + Shape.pass.*axis <= Shape.moved.*axis ||
-               own.*axis < Shape.moved.*axis - step.*axis;
+        return own_unit().*axis < min(Shape.pass.*axis, Shape.moved.*axis - step.*axis);
       };
-      exists = image < Shape.pass.images && within(&Extents::images) && within(&Extents::rows) &&
-               within(&Extents::columns);
+      exists = within(&Extents::images) && within(&Extents::rows) && within(&Extents::columns);
     }
 
-    int offset() const {
-      return Shape.channel_offset(own_channel()) + (own.images + step.images) * Shape.image_pitch +
-             Shape.row_offset(Shape.top + own.rows + step.rows) +
-             (Shape.left + own.columns + step.columns) * static_cast<int>(sizeof(T));
+    /// Of the unit's channel `c` in shared memory.
+    int offset(int c) const {
+      const Extents own = own_unit();
+      const int first = Shape.channel_offset(own_channel()) + own.images * Shape.image_pitch +
+                        own.rows * Shape.row_pitch + own.columns * static_cast<int>(sizeof(T));
+      const int row = Shape.top + step.rows;
+      const int room = Shape.band_rows - row % Shape.band_rows;
+      const int gaps =
+          room >= Shape.pass.rows ? 0 : (own.rows + Shape.band_rows - room) / Shape.band_rows;
+      return first + gaps * Shape.band_gap() + Shape.row_offset(row) +
+             step.images * Shape.image_pitch +
+             (Shape.left + step.columns) * static_cast<int>(sizeof(T)) + c * Shape.channel_pitch;
+    }
+  };
+
+  /// What a thread's units have in common in the tensor.
+  template <class Element>
+  struct Share {
+    const Volume& volume;
+    Extents at;
+    int row_step;
+    int rows;  ///< Zero if the thread's channel or plane is outside the tensor.
+    Element* first;
+
+    Index stride(int axis) const {
+      return axis == 4 && Shape.width > 1 ? 1 : static_cast<Index>(volume.strides[axis]);
     }
 
-    /// Calls `body(access, inside, offset)`.
+    Share(Element* data, const Volume& tensor, const Corner& corner)
+        : volume(tensor), row_step(corner.row_step) {
+      const Extents own = own_unit();
+      at = {corner.image + own.images, corner.row + (Shape.top + own.rows) * row_step,
+            corner.column + Shape.left + own.columns};
+      const bool any = inside(corner.channel, volume.shape[1]) &&
+                       inside(corner.plane, volume.shape[2]) && inside(at.images, volume.shape[0]);
+      rows = any ? static_cast<int>(volume.shape[3]) : 0;
+      first = pinned(data + (at.images * stride(0) + corner.channel * stride(1) +
+                             corner.plane * stride(2) + at.rows * stride(3) +
+                             (Shape.spread == 1 ? at.columns * stride(4) : 0)));
+    }
+
+    /// Calls `body(access, address)` for those that lie inside the tensor.
     template <class Body>
-    void for_each_access(const Volume& volume, const Corner& corner, const Body& body) const {
-      const auto stride = [&](int axis) {
-        return axis == 4 && Shape.width > 1 ? 1 : static_cast<Index>(volume.strides[axis]);
-      };
-      const int image = corner.image + own.images;
-      const int row = corner.row + (Shape.top + own.rows) * corner.row_step;
-      const int column = corner.column + Shape.left + own.columns;
-      const bool line_inside = exists && inside(corner.channel, volume.shape[1]) &&
-                               inside(corner.plane, volume.shape[2]) &&
-                               inside(image + step.images, volume.shape[0]) &&
-                               inside(row + step.rows * corner.row_step, volume.shape[3]);
-      // What all passes share comes first, so that it is worked out once.
-      const Index line = image * stride(0) + corner.channel * stride(1) + corner.plane * stride(2) +
-                         row * stride(3) + (Shape.spread == 1 ? column * stride(4) : 0) +
-                         (step.images * stride(0) + step.rows * (corner.row_step * stride(3)));
+    void for_each_access(const Place& place, const Body& body) const {
+      const Extents& step = place.step;
+      const bool row_inside =
+          place.exists && inside(at.rows + step.rows * row_step, rows) &&
+          (step.images == 0 || inside(at.images + step.images, volume.shape[0]));
+      const Index line = step.images * stride(0) + step.rows * row_step * stride(3);
       STRIDON_UNROLL
       for (int access = 0; access < accesses; ++access) {
-        const auto place = static_cast<u32>(column + step.columns + access);
-        const auto index = static_cast<int>(place / Shape.spread);
-        body(access, line_inside && place % Shape.spread == 0 && inside(index, volume.shape[4]),
-             line + (Shape.spread == 1 ? step.columns + access : index) * stride(4));
+        const auto column = static_cast<u32>(at.columns + step.columns + access);
+        const auto index = static_cast<int>(column / Shape.spread);
+        Element* const address =
+            first + (line + (Shape.spread == 1 ? step.columns + access : index) * stride(4));
+        if (row_inside && column % Shape.spread == 0 && inside(index, volume.shape[4]))
+          body(access, address);
       }
     }
   };
 
-  static Unit fetch(const T* data, const Volume& volume, const Corner& corner, int pass) {
+  static Unit fetch(const Share<const T>& share, int pass) {
     Unit unit{};
-    Place(pass).for_each_access(volume, corner, [&](int access, bool inside, Index offset) {
-      if (inside) unit[access] = load_bits<sizeof(Access)>(data + offset);
+    share.for_each_access(Place(pass), [&](int access, const T* address) {
+      unit[access] = load_bits<sizeof(Access)>(address);
     });
     return unit;
   }
 
   static void put(const Unit& unit, u8* window, int pass) {
     const Place place(pass);
-    if (!place.exists) return;
     const Lines lines = to_lines(unit);
     STRIDON_UNROLL
     for (int c = 0; c < Shape.depth; ++c) {
-      *reinterpret_cast<Line*>(window + place.offset() + c * Shape.channel_pitch) = lines[c];
+      if (place.exists) *reinterpret_cast<Line*>(window + place.offset(c)) = lines[c];
     }
   }
 

@@ -28,16 +28,27 @@ inline std::int64_t blocks_for(std::int64_t items, int threads) {
   return std::min(divide_up<std::int64_t>(items, threads), std::int64_t{1} << 21);
 }
 
-/// Into how many parts, up to `most`, to cut the `steps` of each of `groups` jobs, so that `places`
-/// blocks at a time finish soonest. A block's start takes as long as `start` steps.
-inline std::int64_t share_out(std::int64_t steps, std::int64_t groups, std::int64_t places,
-                              std::int64_t most, int start) {
+/// Jobs of equal steps, for blocks to share.
+struct Jobs {
+  std::int64_t steps;
+  std::int64_t groups;  ///< How many jobs.
+  std::int64_t places;  ///< Blocks that run at once.
+  std::int64_t most_parts;
+  double start;               ///< What a block's start costs, in steps.
+  std::int64_t multiple = 1;  ///< More parts than this come in multiples of it.
+};
+
+/// Into how many parts to cut each job, so that all finish soonest.
+inline std::int64_t share_out(const Jobs& jobs) {
   const auto time = [&](std::int64_t parts) {
-    return divide_up(groups * parts, places) * (divide_up(steps, parts) + start);
+    return static_cast<double>(divide_up(jobs.groups * parts, jobs.places)) *
+           (static_cast<double>(divide_up(jobs.steps, parts)) + jobs.start);
   };
   std::int64_t best = 1;
   for (int rounds = 1; rounds <= 16; ++rounds) {
-    const auto parts = std::clamp<std::int64_t>(rounds * places / groups, 1, std::min(steps, most));
+    auto parts = std::clamp<std::int64_t>(rounds * jobs.places / jobs.groups, 1,
+                                          std::min(jobs.steps, jobs.most_parts));
+    if (parts > jobs.multiple) parts -= parts % jobs.multiple;
     if (time(parts) < time(best)) best = parts;
   }
   return best;

@@ -69,7 +69,8 @@ struct Bands {
     }
   }
 
-  /// For one row of the filter: input columns by output columns.
+  /// For one row of the filter: input columns by output columns. A last block that has no partner
+  /// pairs up with the next row's, until settle().
   using TapSums = float[block_pairs][4];
 
   static void correlate(TapSums (&sums)[Shape.tap_rows], const u8* window, const u8* gradient) {
@@ -92,15 +93,27 @@ struct Bands {
     for (int row = 0; row < input_rows; ++row) {
       STRIDON_UNROLL
       for (int pair = 0; pair < block_pairs; ++pair) {
-        const int block = min(2 * pair + lane / 8 % 2, blocks - 1);
-        const auto inputs = read_blocks<4, true>(first + Shape.x.row_offset(row) + 16 * block);
+        const bool single = 2 * pair + 1 == blocks;
+        const int partner =
+            single ? Shape.x.row_offset(min(row + 1, input_rows - 1)) - Shape.x.row_offset(row)
+                   : 16;
+        const auto inputs = read_blocks<4, true>(first + Shape.x.row_offset(row) + 32 * pair +
+                                                 lane / 8 % 2 * partner);
         STRIDON_UNROLL
         for (int output = 0; output < Shape.rows; ++output) {
           const int tap = row - output;
-          if (tap < 0 || tap >= Shape.tap_rows) continue;
+          if (tap < 0 || tap >= Shape.tap_rows || (single && tap % 2 == 1)) continue;
           multiply_blocks<T>(sums[tap][pair], inputs, gradients[output]);
         }
       }
+    }
+  }
+
+  static void settle(TapSums (&sums)[Shape.tap_rows]) {
+    STRIDON_UNROLL
+    for (int tap = 1; tap < Shape.tap_rows && blocks % 2 == 1; tap += 2) {
+      sums[tap][block_pairs - 1][0] = sums[tap - 1][block_pairs - 1][2];
+      sums[tap][block_pairs - 1][1] = sums[tap - 1][block_pairs - 1][3];
     }
   }
 
@@ -108,7 +121,7 @@ struct Bands {
   template <class Take>
   static void total(const TapSums& sums, float* scratch, const Take& take) {
     STRIDON_UNROLL
-    for (int i = 0; i < 2 * block_pairs; ++i) {
+    for (int i = 0; i < blocks; ++i) {
       store(scratch + 64 * i + 2 * lane_index(),
             Vector<float, 2>{sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]});
     }

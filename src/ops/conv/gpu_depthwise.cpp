@@ -1,4 +1,5 @@
 #include "core/layouts.h"
+#include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/conv/gpu_depthwise_kernel.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/relayout/problem.h"
@@ -13,6 +14,31 @@ constexpr int weight_registers = 56;
 bool holds_filter(const ConvProblem& problem, int channels) {
   return problem.axes[1].window * problem.axes[2].window * channels <= weight_registers ||
          problem.axes[1].spread > 1;
+}
+
+std::string objection(const ConvProblem& problem, const DeviceInfo& device) {
+  std::int64_t strides = 1;
+  std::int64_t spreads = 1;
+  for (const WindowAxis& axis : problem.axes) {
+    strides *= axis.stride;
+    spreads *= axis.spread;
+  }
+  const Layout& y = problem.y;
+  const bool matrices = uses_matrix_tiles(problem, device);
+  std::int64_t most_taps = 9;
+  if (!is_channels_last(y)) {
+    // Planes cost the same for a spread input as for a whole one.
+    if (spreads > 1) most_taps *= spreads;
+    if (strides * spreads == 1 && (matrices || vector_width(problem.x, 4) < 4))
+      return "staged planes suit these channels-first tensors";
+  } else if (problem.group_outputs() * problem.group_inputs() > 1) {
+    return "staged planes suit a multiplier";
+  } else if (y.shape[1] * element_bytes(y.dtype) % kernel::sector_bytes != 0) {
+    most_taps = 27 * strides * spreads;  // A block of planes would write parts of sectors.
+  } else if (strides > 1 || !matrices) {
+    most_taps = 25;
+  }
+  return problem.taps() > most_taps ? "staged planes suit a filter this large" : "";
 }
 
 /// Copies the filter to the workspace with its output channels innermost.
@@ -45,7 +71,7 @@ Recipe tiled(ConvProblem problem, TileSize size, const DeviceInfo& device) {
 
 Proposal gpu_depthwise(const ConvProblem& whole, const DeviceInfo& device) {
   if (std::string reason = depthwise_refusal(whole); !reason.empty()) return {.objection = reason};
-  ConvProblem problem = whole;
+  ConvProblem problem = batch_as_rows(whole);
   problem.trim_filter();
   for (int axis = 1; axis < 3; ++axis) {
     const WindowAxis& a = problem.axes[axis];
@@ -73,24 +99,23 @@ Proposal gpu_depthwise(const ConvProblem& whole, const DeviceInfo& device) {
     const int most = problem.group_outputs() * problem.group_inputs() == 1
                          ? shared_vector_width({&problem.x, &y, &problem.residual}, 1)
                          : 1;
-    // A filter too large to hold whole is taken by rows, and only a wide tile then shares its
-    // loads.
-    const bool by_rows = problem.axes[1].window * width * std::min(most, 4) > weight_registers;
-    if (problem.axes[2].stride == 1) offer(std::min(most, 4), 4, by_rows ? 8 : 4);
-    offer(std::min(most, 4), 2, 4);
-    offer(std::min(most, 4), 2, 7);
-    offer(std::min(most, 4), 4, 2);
-    offer(std::min(most, 4), 2, 2);
-    offer(std::min(most, 4), 7, 2);
-    offer(std::min(most, 2), 4, 7);
-    offer(std::min(most, 2), 7, 4);
+    const int channels = std::min(most, 4);
+    if (!holds_filter(problem, channels)) {
+      offer(channels, 1, 8);  // Only a wide tile shares the loads of a filter taken by rows.
+    } else if (problem.axes[2].stride > 1) {
+      offer(channels, 4, 2);
+    } else if (problem.axes[2].spread > 1) {
+      offer(std::min(most, 2), 4, 8);
+    } else if (problem.taps() <= 9 && problem.axes[1].window > 1 && element_bytes(y.dtype) == 2) {
+      offer(channels, 7, 2);
+    }
+    offer(channels, 4, 4);
+    offer(channels, 2, 4);
   } else {
     if (width <= 3 || problem.axes[2].stride > 1) offer(1, 4, 4);
     offer(1, 7, width > 7 ? 16 : 8);
-    offer(1, 4, 8);
-    offer(1, 8, 4);
   }
-  Proposal proposal{.objection = tile_objection(problem, device)};
+  Proposal proposal{.objection = objection(problem, device)};
   for (const TileSize size : sizes) proposal.recipes.push_back(tiled(problem, size, device));
   return proposal;
 }

@@ -9,18 +9,6 @@
 
 namespace stridon {
 
-/// Empty if a group has one input channel, or is the transpose of one with a few outputs.
-inline std::string depthwise_refusal(const ConvProblem& problem) {
-  if (problem.x.elements() == 0) return "the input is empty";
-  if (problem.group_inputs() == 1 || (problem.group_outputs() == 1 && problem.group_inputs() <= 16))
-    return {};
-  return fmt::format("a group has {} input channels", problem.group_inputs());
-}
-
-inline std::string tile_objection(const ConvProblem& problem, const DeviceInfo& /*device*/) {
-  return problem.taps() > 9 ? "large" : "";
-}
-
 /// For threads that each compute `size` outputs.
 inline kernel::ConvArgs conv_args(const ConvProblem& problem, TileSize size) {
   return {.axes = {problem.axes[0], problem.axes[1], problem.axes[2]},

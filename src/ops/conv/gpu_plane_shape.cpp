@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/layouts.h"
+#include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/launch.h"
 #include "ops/staging.h"
 
@@ -57,7 +58,7 @@ PlaneShape plane_basics(const ConvProblem& problem, int waves, const DeviceInfo&
   const int bytes = element_bytes(problem.x.dtype);
   const std::int64_t period = std::lcm(std::lcm(down.stride, down.dilation), down.spread);
   PlaneShape shape{};
-  shape.matrices = device.matrix_tiles && bytes == 2;
+  shape.matrices = uses_matrix_tiles(problem, device);
   shape.down_first = bytes * across.stride > 2;
   shape.tap_phases = static_cast<int>(std::min(period / down.dilation, down.window));
   shape.tap_rows = static_cast<int>(divide_up(down.window, period / down.dilation));
@@ -71,7 +72,7 @@ PlaneShape plane_basics(const ConvProblem& problem, int waves, const DeviceInfo&
   shape.output_step = static_cast<int>(period / down.stride);
   shape.input_step = static_cast<int>(period / down.spread);
   shape.one_to_one = problem.group_inputs() == 1 && problem.group_outputs() == 1;
-  shape.deep = depth.input * depth.output * depth.window > 1 || depth.before != 0;
+  shape.deep = std::max({depth.input, depth.output, depth.window}) > 1 || depth.before != 0;
   shape.may_spread = depth.spread * down.spread * across.spread > 1;
 
   shape.y = staging_accesses(problem.y, waves, patch_columns, waves);

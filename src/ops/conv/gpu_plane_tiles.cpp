@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/layouts.h"
+#include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_plane_shape.h"
 
@@ -20,7 +21,11 @@ constexpr int most_registers = 248;
 constexpr int resident_threads = 512;
 /// Shared memory that the driver keeps for each block.
 constexpr int block_reserve = 1024;
-constexpr std::size_t offered = 8;
+// In a processor's cycles.
+constexpr double step_cost = 25;
+constexpr double partial_sector_cost = 7;
+
+constexpr std::size_t offered = 4;
 
 class TileSearch {
  public:
@@ -33,8 +38,8 @@ class TileSearch {
   std::vector<PlaneTiles> run() {
     const bool last = is_channels_last(problem_.x) || is_channels_last(problem_.y);
     const int sector = kernel::sector_bytes / bytes_;
-    const int most = last ? std::min(power_of_two(problem_.y.shape[1]), 16) : 1;
-    for (int waves = most; waves >= 1 && (found_.empty() || 2 * waves >= sector); waves /= 2) {
+    const int most = last ? std::min(power_of_two(problem_.y.shape[1]), sector) : 1;
+    for (int waves = most; waves >= 1 && (found_.empty() || waves >= 8); waves /= 2) {
       if (waves * device_.wave_size <= device_.max_threads)
         try_slabs(plane_basics(problem_, waves, device_));
     }
@@ -73,8 +78,7 @@ class TileSearch {
       return std::min(most, power_of_two(wanted));
     };
     for (const int rows : {8, 7, 4, 2}) {
-      if (!shape.matrices && rows > 4 && (rows == 8 || shape.tap_rows * shape.tap_columns > 25))
-        continue;
+      if (!shape.matrices && rows > 4) continue;
       shape.rows = rows;
       PlaneTiles best{.cost = HUGE_VAL};
       for (const int across : {1, 2, 3, 4, 5, 7, 8, 16, 32}) {
@@ -95,7 +99,7 @@ class TileSearch {
 
   /// Registers for one row of a filter's gradient.
   static int row_sums(const PlaneShape& shape) {
-    return shape.matrices ? 4 * divide_up(shape.reach(), 16) : shape.tap_columns;
+    return shape.matrices ? 2 * divide_up(shape.reach(), 8) : shape.tap_columns;
   }
 
   /// What a thread needs apart from loads that run ahead.
@@ -132,6 +136,8 @@ class TileSearch {
                  std::max(resident_threads / tiles.threads, 1));
     while (resident > 0 && allowance(resident) < registers(shape)) --resident;
     if (resident == 0) return false;
+    // A processor has four schedulers, and the fullest sets the pace.
+    if (waves == 1 && resident > 4) resident -= resident % 4;
 
     int spare = allowance(resident) - registers(shape);
     const auto run_ahead = [&](Staging& window) {
@@ -151,7 +157,16 @@ class TileSearch {
                                               : rows * (1 + window.moved.columns * bytes_ / 128.0);
     const int accesses = window.unit / window.width;
     const double waits = loads && window.ahead < window.passes() ? 40 : 0;
-    return window.passes() * (2.0 + accesses + window.depth) + lines + waits;
+    return window.passes() * (1.0 + accesses + window.depth) + lines + waits;
+  }
+
+  /// Cycles for the ends of a tile's rows, where they share sectors with other tiles.
+  double edge_cost(const PlaneShape& shape) const {
+    const Staging& y = shape.y;
+    if (y.channels_last || y.moved.columns >= problem_.y.shape[4]) return 0;
+    const bool aligned =
+        (y.moved.columns | problem_.y.strides[3]) * bytes_ % kernel::sector_bytes == 0;
+    return y.moved.images * y.moved.rows * (filter_ || aligned ? 2 : partial_sector_cost);
   }
 
   /// Cycles of a processor for one slab of one channel's tile.
@@ -164,37 +179,36 @@ class TileSearch {
                   : input_rows * shape.reach() * bytes_ / 4 + row_pairs * shape.table_words() / 2;
       return std::max(2.2 * row_pairs * shape.tap_columns, reads) + reads / 4;
     }
-    const int blocks = round_up(divide_up(shape.reach(), 8), filter_ ? 2 : 1);
-    const double reads =
-        2 * input_rows * blocks + (filter_ ? 2 * shape.rows : shape.tap_rows * blocks);
+    const int blocks = divide_up(shape.reach(), 8);
+    const double reads = filter_ ? 2 * (input_rows * round_up(blocks, 2) + shape.rows)
+                                 : (2 * input_rows + shape.tap_rows) * blocks;
     return std::max(0.85 * row_pairs * blocks, reads) + reads / 4;
   }
 
   double cost(const PlaneTiles& tiles) const {
-    constexpr double step_cost = 25;
-    constexpr double partial_sector_cost = 3;
     const PlaneShape& shape = tiles.shape;
     const int waves = shape.x.waves;
     const double slabs =
         shape.slabs() / static_cast<double>(problem_.axes[0].spread * problem_.axes[1].spread);
     const double steps = std::max(slabs / shape.ring, 1.0);
     const double warm_up = (shape.ring - 1.0) / static_cast<double>(problem_.y.shape[2]);
-    double each = slabs * product_cost(shape) +
-                  (steps + warm_up) * (step_cost + move_cost(shape.x, true)) +
-                  (filter_ ? steps : 1) * move_cost(shape.y, filter_);
-    if (!filter_ && shape.y.channels_last && waves * bytes_ < kernel::sector_bytes &&
-        waves < problem_.y.shape[1]) {
-      each = std::max(
-          each, partial_sector_cost * shape.patch_count() * shape.rows * patch_columns / waves);
-    }
     const auto counts = count_tiles(problem_, shape);
     const double work = std::accumulate(counts.begin(), counts.end(), 1.0, std::multiplies()) *
                         static_cast<double>(round_up<std::int64_t>(problem_.y.shape[1], waves)) /
                         device_.processors;
     const double busy =
         std::min<double>(tiles.resident_blocks * waves, std::ceil(work / waves) * waves);
-    return each * std::max<double>(work, waves) *
-           std::sqrt(resident_threads / (busy * device_.wave_size));
+    const double idling = resident_threads / (busy * device_.wave_size);
+    const double moves = (steps + warm_up) * (step_cost + move_cost(shape.x, true)) +
+                         (filter_ ? steps : 1) * (move_cost(shape.y, filter_) + edge_cost(shape));
+    double each =
+        slabs * product_cost(shape) * std::pow(idling, 0.25) + moves * std::pow(idling, 0.75);
+    if (!filter_ && shape.y.channels_last && waves * bytes_ < kernel::sector_bytes &&
+        waves < problem_.y.shape[1]) {
+      each = std::max(
+          each, partial_sector_cost * shape.patch_count() * shape.rows * patch_columns / waves);
+    }
+    return each * std::max<double>(work, waves);
   }
 
   const ConvProblem& problem_;
@@ -230,18 +244,6 @@ std::string plane_refusal(const ConvProblem& problem) {
   return {};
 }
 
-ConvProblem batch_as_rows(ConvProblem problem) {
-  WindowAxis& down = problem.axes[1];
-  if (down.input * down.output * down.window != 1 || down.before != 0) return problem;
-  down = {.input = problem.y.shape[0], .output = problem.y.shape[0]};
-  for (Layout* layout : {&problem.x, &problem.residual, &problem.y}) {
-    if (!layout->present()) continue;
-    std::swap(layout->shape[0], layout->shape[3]);
-    std::swap(layout->strides[0], layout->strides[3]);
-  }
-  return problem;
-}
-
 std::vector<PlaneTiles> plane_tiles(const ConvProblem& problem, PlanePass pass,
                                     const DeviceInfo& device) {
   return TileSearch(problem, pass, device).run();
@@ -256,9 +258,17 @@ PlaneLaunch plane_launch(const ConvProblem& problem, PlanePass pass, const Plane
   const auto channel_groups = divide_up<std::int64_t>(problem.y.shape[1], shape.x.waves);
   const int slab_groups = pass == PlanePass::filter ? shape.slabs() / shape.ring : 1;
   const std::int64_t groups = channel_groups * slab_groups;
+  // Blocks that march side by side find each other's margins in the cache.
+  const std::int64_t columns = shape.ring > 1 ? count / counts[0] : 1;
   const std::int64_t parts =
-      share_out(count, groups, std::int64_t{device.processors} * tiles.resident_blocks, most_parts,
-                1 + (shape.ring - 1) / 2);
+      share_out({.steps = count,
+                 .groups = groups,
+                 .places = std::int64_t{device.processors} * tiles.resident_blocks,
+                 .most_parts = most_parts,
+                 .start = shape.tap_rows * shape.tap_columns > 100 && !shape.matrices
+                              ? 0.25
+                              : 0.75 + shape.ring / 4.0,
+                 .multiple = counts[1] > 1 && !shape.x.channels_last ? columns : 1});
   kernel::PlaneArgs args{.conv = conv_args(problem, {}),
                          .tiles = {},
                          .channel_groups = kernel::Divisor::of(channel_groups),

@@ -22,9 +22,6 @@ struct PlaneTiles {
 /// Empty if the kernels take the problem.
 std::string plane_refusal(const ConvProblem& problem);
 
-/// A 1-D problem as one image whose rows are the batch.
-ConvProblem batch_as_rows(ConvProblem problem);
-
 /// A few that fit the device, best first.
 std::vector<PlaneTiles> plane_tiles(const ConvProblem& problem, PlanePass pass,
                                     const DeviceInfo& device);

@@ -1,3 +1,4 @@
+#include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_plane_tiles.h"
 #include "ops/staging.h"

@@ -98,6 +98,8 @@ struct Patches {
     }
   }
 
+  static void settle(TapSums (& /*sums*/)[Shape.tap_rows]) {}
+
   template <class Take>
   static void total(const TapSums& sums, float* /*scratch*/, const Take& take) {
     STRIDON_UNROLL

@@ -51,11 +51,11 @@ struct PlaneShape {
   constexpr int table_words() const { return matrices ? span() + 2 : round_up(tap_columns, 4); }
   constexpr int filter_words() const { return slabs() * tap_rows * table_words(); }
   /// What a wave needs to total a filter's gradient.
-  constexpr int scratch_words() const { return matrices ? round_up(reach(), 16) * 8 : 0; }
+  constexpr int scratch_words() const { return matrices ? round_up(reach(), 8) * 8 : 0; }
 
-  /// A patch's first output in the tile. Those past the last repeat the first.
+  /// A patch's first output in the tile. Those past the last repeat it.
   constexpr Extents patch(u32 number) const {
-    if (number >= static_cast<u32>(patch_count())) number = 0;
+    number = min<u32>(number, patch_count() - 1);
     const u32 line =
         down_first ? number % (patches.images * patches.rows) : number / patches.columns;
     const u32 column =

@@ -1,4 +1,5 @@
 #include "core/layouts.h"
+#include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv_filter/gpu_depthwise_kernel.h"
 #include "ops/conv_filter/gpu_partials.h"
@@ -9,6 +10,17 @@ namespace {
 constexpr int threads = 256;
 constexpr int resident_blocks = 2;
 constexpr int sum_registers = 56;
+
+std::string objection(const ConvProblem& problem, const DeviceInfo& device) {
+  const bool strided = problem.axes[1].stride * problem.axes[2].stride > 1;
+  const bool last = is_channels_last(problem.y);
+  if (problem.taps() > (last && strided ? 25 : 9)) return "staged planes suit a filter this large";
+  if (!last && !strided) return "staged planes suit channels-first tensors";
+  if (last && uses_matrix_tiles(problem, device) &&
+      (problem.group_outputs() > 1 || (problem.axes[1].output > 1 && problem.y.shape[4] < 16)))
+    return "staged planes suit small maps and multipliers";
+  return {};
+}
 
 Recipe tiled(const TrimmedFilter& trimmed, TileSize size, const DeviceInfo& device) {
   const ConvProblem& problem = trimmed.forward;
@@ -31,8 +43,11 @@ Recipe tiled(const TrimmedFilter& trimmed, TileSize size, const DeviceInfo& devi
                               .parts = 0};
   args.conv.order = tile_order(one_channel, size);
   args.parts = static_cast<int>(
-      share_out(divide_up<std::int64_t>(args.conv.order.count, args.slots), groups,
-                std::int64_t{device.processors} * resident_blocks, trimmed.most_parts(), 2));
+      share_out({.steps = divide_up<std::int64_t>(args.conv.order.count, args.slots),
+                 .groups = groups,
+                 .places = std::int64_t{device.processors} * resident_blocks,
+                 .most_parts = trimmed.most_parts(),
+                 .start = 2}));
   const kernel::FilterTile config{window_tile(problem.x, problem.y, problem.axes, size,
                                               static_cast<int>(problem.axes[1].window)),
                                   few ? vectors : 0};
@@ -69,19 +84,12 @@ Proposal gpu_depthwise(const FilterProblem& whole, const DeviceInfo& device) {
     const int most = problem.group_outputs() * problem.group_inputs() == 1
                          ? std::min(shared_vector_width({&problem.x, &y}, 1), 4)
                          : 1;
-    offer(most, 2, 4);
     offer(most, 4, 2);
-    offer(most, 2, 2);
-    offer(most, 4, 4);
-    offer(most, 7, 2);
-    offer(most, 2, 7);
-    offer(most, 1, 4);
+    offer(most, 2, 4);
   } else {
     offer(1, 4, 4);
-    offer(1, 8, 4);
-    offer(1, 4, 8);
   }
-  Proposal proposal{.objection = tile_objection(problem, device)};
+  Proposal proposal{.objection = objection(problem, device)};
   for (const TileSize size : sizes) proposal.recipes.push_back(tiled(trimmed, size, device));
   return proposal;
 }

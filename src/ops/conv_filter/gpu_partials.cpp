@@ -1,5 +1,6 @@
 #include "ops/conv_filter/gpu_partials.h"
 
+#include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/relayout/zero_fill.h"
 
@@ -14,7 +15,7 @@ kernel::FilterArgs filter_args(const ConvProblem& forward) {
 }
 
 TrimmedFilter::TrimmedFilter(const FilterProblem& whole, const DeviceInfo& device)
-    : forward(whole.forward) {
+    : forward(batch_as_rows(whole.forward)) {
   if (forward.trim_filter())
     clearing.append(zero_fill_recipe(whole.forward.w, device), {}, {whole.forward.slots[1]});
 }

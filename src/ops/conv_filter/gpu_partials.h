@@ -9,7 +9,7 @@ namespace stridon {
 
 kernel::FilterArgs filter_args(const ConvProblem& forward);
 
-/// A problem without the taps that meet only padding.
+/// A problem in the form that the depthwise kernels take: see batch_as_rows() and trim_filter().
 struct TrimmedFilter {
   TrimmedFilter(const FilterProblem& whole, const DeviceInfo& device);
 

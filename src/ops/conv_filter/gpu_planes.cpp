@@ -6,7 +6,7 @@ namespace stridon {
 
 Proposal gpu_planes(const FilterProblem& whole, const DeviceInfo& device) {
   const TrimmedFilter trimmed(whole, device);
-  const ConvProblem problem = batch_as_rows(trimmed.forward);
+  const ConvProblem& problem = trimmed.forward;
   Proposal proposal{.objection = plane_refusal(problem)};
   if (!proposal.objection.empty()) return proposal;
   for (const PlaneTiles& tiles : plane_tiles(problem, PlanePass::filter, device)) {

@@ -54,6 +54,7 @@ void conv_filter_planes(const PlaneArgs& args, const T* x, const T* grad, float*
   for (int i = 0; i < Shape.ring * Shape.tap_rows; ++i) {
     const int plane = i / Shape.tap_rows;
     const int row = i % Shape.tap_rows * Shape.tap_phases;
+    if (row == 0) Engine::settle(sums[plane]);
     if (!inside(slab.row + row, conv.w.shape[3])) continue;
     float* const line =
         first + (plane * static_cast<int>(conv.w.shape[3]) + row) * Shape.tap_columns;

@@ -1,0 +1,35 @@
+// What the depthwise algorithms of all passes ask of a problem.
+
+#pragma once
+
+#include "core/layouts.h"
+#include "ops/conv/problem.h"
+
+namespace stridon {
+
+/// Empty if a group has one input channel, or is the transpose of such a one with a few outputs.
+inline std::string depthwise_refusal(const ConvProblem& problem) {
+  if (problem.x.elements() == 0) return "the input is empty";
+  if (problem.group_inputs() == 1 || (problem.group_outputs() == 1 && problem.group_inputs() <= 16))
+    return {};
+  return fmt::format("a group has {} input channels", problem.group_inputs());
+}
+
+inline bool uses_matrix_tiles(const ConvProblem& problem, const DeviceInfo& device) {
+  return device.matrix_tiles && element_bytes(problem.x.dtype) == 2;
+}
+
+/// A 1-D problem as one image whose rows are the batch, so that tiles of several rows fill up.
+inline ConvProblem batch_as_rows(ConvProblem problem) {
+  WindowAxis& down = problem.axes[1];
+  if (down.input != 1 || down.output != 1 || down.window != 1 || down.before != 0) return problem;
+  down = {.input = problem.y.shape[0], .output = problem.y.shape[0]};
+  for (Layout* layout : {&problem.x, &problem.residual, &problem.y}) {
+    if (!layout->present()) continue;
+    std::swap(layout->shape[0], layout->shape[3]);
+    std::swap(layout->strides[0], layout->strides[3]);
+  }
+  return problem;
+}
+
+}  // namespace stridon
