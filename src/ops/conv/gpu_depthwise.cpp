@@ -33,10 +33,12 @@ std::string objection(const ConvProblem& problem, const DeviceInfo& device) {
       return "staged planes suit these channels-first tensors";
   } else if (problem.group_outputs() * problem.group_inputs() > 1) {
     return "staged planes suit a multiplier";
-  } else if (y.shape[1] * element_bytes(y.dtype) % kernel::sector_bytes != 0) {
-    most_taps = 27 * strides * spreads;  // A block of planes would write parts of sectors.
-  } else if (strides > 1 || !matrices) {
-    most_taps = 25;
+  } else if (spreads > 1 && !matrices) {
+    most_taps = 13 * spreads;
+  } else if (strides * spreads > 1 || !matrices ||
+             y.shape[1] * element_bytes(y.dtype) % kernel::sector_bytes != 0) {
+    // Planes would stage more for each product, or write parts of sectors.
+    most_taps = 27;
   }
   return problem.taps() > most_taps ? "staged planes suit a filter this large" : "";
 }

@@ -201,8 +201,7 @@ class TileSearch {
     const double idling = resident_threads / (busy * device_.wave_size);
     const double moves = (steps + warm_up) * (step_cost + move_cost(shape.x, true)) +
                          (filter_ ? steps : 1) * (move_cost(shape.y, filter_) + edge_cost(shape));
-    double each =
-        slabs * product_cost(shape) * std::pow(idling, 0.25) + moves * std::pow(idling, 0.75);
+    double each = slabs * product_cost(shape) * std::pow(idling, 0.25) + moves * std::sqrt(idling);
     if (!filter_ && shape.y.channels_last && waves * bytes_ < kernel::sector_bytes &&
         waves < problem_.y.shape[1]) {
       each = std::max(
