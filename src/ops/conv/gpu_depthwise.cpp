@@ -72,7 +72,8 @@ Recipe tiled(ConvProblem problem, TileSize size, const DeviceInfo& device) {
 }  // namespace
 
 Proposal gpu_depthwise(const ConvProblem& whole, const DeviceInfo& device) {
-  if (std::string reason = depthwise_refusal(whole); !reason.empty()) return {.objection = reason};
+  if (const std::string reason = depthwise_refusal(whole); !reason.empty())
+    return {.objection = reason};
   ConvProblem problem = batch_as_rows(whole);
   problem.trim_filter();
   for (int axis = 1; axis < 3; ++axis) {

@@ -32,7 +32,7 @@ void bound_input(PlaneShape& shape, const ConvProblem& problem, int rows, int co
   const WindowAxis& across = problem.axes[2];
   if (const std::int64_t start = across.before + shape.lead;
       tiles[1] == 1 && kernel::inside(start, columns)) {
-    const std::int64_t extent = round_up<std::int64_t>(across.input * across.spread, patch_columns);
+    const auto extent = round_up<std::int64_t>(across.input * across.spread, patch_columns);
     x.left = static_cast<int>(start / x.unit * x.unit);
     x.moved.columns = round_up(clip(start + extent, columns), x.unit) - x.left;
   }

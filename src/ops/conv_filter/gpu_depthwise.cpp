@@ -63,7 +63,7 @@ Recipe tiled(const TrimmedFilter& trimmed, TileSize size, const DeviceInfo& devi
 Proposal gpu_depthwise(const FilterProblem& whole, const DeviceInfo& device) {
   const TrimmedFilter trimmed(whole, device);
   const ConvProblem& problem = trimmed.forward;
-  if (std::string reason = depthwise_refusal(problem); !reason.empty())
+  if (const std::string reason = depthwise_refusal(problem); !reason.empty())
     return {.objection = reason};
   const auto& [depth, down, across] = problem.axes;
   const bool unrolls = std::ranges::all_of(std::array{down, across}, [](const WindowAxis& a) {

@@ -93,7 +93,7 @@ void conv_filter_depthwise(const FilterTileArgs& args, const T* x, const T* grad
   }
 
   constexpr int slot_step = Config.few_vectors ? wave_size / Config.few_vectors : 1;
-  float* const scratch = shared<float>();
+  auto* const scratch = shared<float>();
   STRIDON_UNROLL
   for (int h = 0; h < tile.window[0]; ++h) {
     STRIDON_UNROLL
