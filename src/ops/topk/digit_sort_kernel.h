@@ -43,6 +43,7 @@ struct DigitSlice {
 };
 
 template <class T, SegmentShape Shape>
+// NOLINTNEXTLINE(readability-non-const-parameter): it is written, through a dependent index.
 void sort_count_digits(const DigitSort& args, STRIDON_SEGMENT_PARAMETERS, u64* counts) {
   constexpr int items = 16;
   const DigitSlice<T, Shape> slice(args, STRIDON_SEGMENT_POINTERS);

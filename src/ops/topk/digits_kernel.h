@@ -82,6 +82,7 @@ struct Cut {
 /// Adds the next digit of each order to the counts in shared memory. Those outside the cut go to
 /// digits past its end, the last of which is one more than the tile's.
 template <KeyTile Tile, class Order, class Count>
+// NOLINTNEXTLINE(readability-non-const-parameter): it is written, through a dependent index.
 void count_digits(const Order (&orders)[Tile.items], const Cut<Order, Count>& cut, u32* counts) {
   const int shift = cut.shift(Tile.digit_bits);
   STRIDON_UNROLL
