@@ -117,6 +117,37 @@ void start_copy(void* to, const void* from) {
 #endif
 }
 
+template <int Bytes>
+void start_copy_or_zeros(void* to, const void* from, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
+  const int read = wanted ? Bytes : 0;
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                 "r"(read));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
+                 "n"(Bytes), "r"(read));
+  }
+#else
+  *static_cast<Raw<Bytes>*>(to) =
+      wanted ? load_constant(static_cast<const Raw<Bytes>*>(from)) : Raw<Bytes>{};
+#endif
+}
+
+inline void close_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int Pending>
+void finish_copies_but() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
 inline void finish_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");

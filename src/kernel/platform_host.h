@@ -95,8 +95,21 @@ void start_copy(void* to, const void* from) {
   *static_cast<Raw<Bytes>*>(to) = *static_cast<const Raw<Bytes>*>(from);
 }
 
+/// The same, or zeros, in which case `from` is not read.
+template <int Bytes>
+void start_copy_or_zeros(void* to, const void* from, bool wanted) {
+  *static_cast<Raw<Bytes>*>(to) = wanted ? *static_cast<const Raw<Bytes>*>(from) : Raw<Bytes>{};
+}
+
 /// Waits for this thread's copies.
 inline void finish_copies() {}
+
+/// Closes a group of this thread's copies.
+inline void close_copies() {}
+
+/// Waits for all its groups but the last `Pending`.
+template <int Pending>
+void finish_copies_but() {}
 
 inline int count_ones(u32 bits) { return __builtin_popcount(bits); }
 inline int count_ones(u64 bits) { return __builtin_popcountl(bits); }

@@ -22,6 +22,15 @@ inline kernel::ConvArgs conv_args(const ConvProblem& problem, TileSize size) {
           .negative_slope = problem.negative_slope};
 }
 
+/// With the order of the positions of one channel of y.
+inline kernel::ConvArgs position_args(const ConvProblem& problem) {
+  kernel::ConvArgs args = conv_args(problem, {});
+  Dims positions = problem.y.shape;
+  positions[1] = 1;
+  args.order = order_of(positions);
+  return args;
+}
+
 /// For rows that are finished `size` outputs at a time.
 inline kernel::Epilogue epilogue_of(const ConvProblem& problem, TileSize size) {
   return {problem.bias.present(), problem.residual.present(),

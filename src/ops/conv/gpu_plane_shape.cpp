@@ -72,7 +72,7 @@ PlaneShape plane_basics(const ConvProblem& problem, int waves, const DeviceInfo&
   shape.output_step = static_cast<int>(period / down.stride);
   shape.input_step = static_cast<int>(period / down.spread);
   shape.one_to_one = problem.group_inputs() == 1 && problem.group_outputs() == 1;
-  shape.deep = std::max({depth.input, depth.output, depth.window}) > 1 || depth.before != 0;
+  shape.deep = problem.deep();
   shape.may_spread = depth.spread * down.spread * across.spread > 1;
 
   shape.y = staging_accesses(problem.y, waves, patch_columns, waves);

@@ -23,6 +23,10 @@ struct ConvProblem {
   std::int64_t group_outputs() const { return w.shape[0] / groups; }
   std::int64_t taps() const { return w.shape[2] * w.shape[3] * w.shape[4]; }
   bool empty() const { return y.elements() == 0; }
+  /// Whether the depth matters, as it does not in a 1-D or 2-D problem.
+  bool deep() const {
+    return axes[0].input != 1 || axes[0].output != 1 || axes[0].window != 1 || axes[0].before != 0;
+  }
   /// Whether no axis has a spread input or negative padding.
   bool plain() const;
   /// Reverses the filter's taps, by its strides and its slot.

@@ -46,7 +46,7 @@ Recipe tiled(const TrimmedFilter& trimmed, TileSize size, const DeviceInfo& devi
       share_out({.steps = divide_up<std::int64_t>(args.conv.order.count, args.slots),
                  .groups = groups,
                  .places = std::int64_t{device.processors} * resident_blocks,
-                 .most_parts = trimmed.most_parts(),
+                 .most_parts = most_parts(problem),
                  .start = 2}));
   const kernel::FilterTile config{window_tile(problem.x, problem.y, problem.axes, size,
                                               static_cast<int>(problem.axes[1].window)),

@@ -16,7 +16,17 @@ struct FilterArgs {
   ConvArgs conv;  ///< Its order is that of the positions of one channel of the gradient.
   VolumeOrder taps;
   i32 parts;
-  i32 team_bits;  ///< A block adds the parts of 2^team_bits taps.
+  i32 team_bits;      ///< A block adds the parts of 2^team_bits taps.
+  i32 channels_last;  ///< The order of the taps in a part.
+
+  template <class Index>
+  void locate(Index number, Index (&tap)[5]) const {
+    if (channels_last != 0) {
+      taps.locate<true>(number, tap);
+    } else {
+      taps.locate<false>(number, tap);
+    }
+  }
 };
 
 template <class T, class Index>
@@ -24,7 +34,7 @@ void sum_tap(const FilterArgs& args, Index number, const T* x, const T* grad, T*
              WaveSlots<float>& slots) {
   const ConvArgs& conv = args.conv;
   Index tap[5];
-  args.taps.locate<false>(number, tap);
+  args.locate(number, tap);
   const Index channel =
       conv.group_outputs.quotient(tap[0]) * static_cast<Index>(conv.w.shape[1]) + tap[1];
   float sum = 0;
@@ -97,7 +107,7 @@ void conv_filter_total(const FilterArgs& args, const T* x, const T* grad, T* dw,
     for (int team = 1; team < teams; ++team) sum += scratch.sums[team * taps + thread_index()];
     failed = is_nan(sum);
     Index tap[5];
-    args.taps.locate<false>(own, tap);
+    args.locate(own, tap);
     if (!failed) dw[args.conv.w.offset(tap)] = narrow<T>(sum);
   }
   scratch.failed[thread_index()] = failed ? 1 : 0;

@@ -7,11 +7,7 @@
 namespace stridon {
 
 kernel::FilterArgs filter_args(const ConvProblem& forward) {
-  kernel::FilterArgs args{conv_args(forward, {}), order_of(forward.w.shape), 0, 0};
-  Dims positions = forward.y.shape;
-  positions[1] = 1;
-  args.conv.order = order_of(positions);
-  return args;
+  return {position_args(forward), order_of(forward.w.shape), 0, 0, 0};
 }
 
 TrimmedFilter::TrimmedFilter(const FilterProblem& whole, const DeviceInfo& device)
@@ -20,23 +16,32 @@ TrimmedFilter::TrimmedFilter(const FilterProblem& whole, const DeviceInfo& devic
     clearing.append(zero_fill_recipe(whole.forward.w, device), {}, {whole.forward.slots[1]});
 }
 
-std::int64_t TrimmedFilter::most_parts() const {
+std::int64_t most_parts(const ConvProblem& forward) {
   constexpr std::int64_t workspace = 16'000'000;
   return std::max<std::int64_t>(workspace / (4 * forward.w.elements()), 1);
 }
 
-void TrimmedFilter::add_total(Recipe& recipe, Slot partials, int parts) const {
+Partials reserve_partials(Recipe& recipe, const ConvProblem& forward, int parts,
+                          bool channels_last) {
+  return {recipe.reserve(4 * forward.w.elements() * parts), parts, channels_last};
+}
+
+void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& partials) {
   kernel::FilterArgs args = filter_args(forward);
-  args.parts = parts;
+  args.parts = partials.parts;
+  args.channels_last = partials.channels_last;
   // A thread takes up to 8 parts at once, and a block few taps, in case it must sum them again.
-  const int taps = std::clamp(kernel::filter_threads / power_of_two(divide_up(parts, 8)), 8, 64);
+  const int most_taps =
+      std::clamp(power_of_two(args.taps.count / 2048), 64, kernel::filter_threads);
+  const int taps =
+      std::clamp(kernel::filter_threads / power_of_two(divide_up(args.parts, 8)), 8, most_taps);
   args.team_bits = std::countr_zero(static_cast<unsigned>(taps));
   const Kernel kernel{"ops/conv_filter/gpu_general_kernel.h", "conv_filter_total",
                       template_arguments(forward.x.dtype, conv_index_type(forward)),
                       kernel::filter_threads};
   recipe.launch(kernel,
                 {divide_up<std::int64_t>(args.taps.count, taps), sizeof(kernel::TotalScratch)},
-                args, {forward.slots[0], forward.slots[4], forward.slots[1], partials});
+                args, {forward.slots[0], forward.slots[4], forward.slots[1], partials.slot});
 }
 
 }  // namespace stridon

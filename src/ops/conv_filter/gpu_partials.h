@@ -9,30 +9,39 @@ namespace stridon {
 
 kernel::FilterArgs filter_args(const ConvProblem& forward);
 
+struct Partials {
+  Slot slot;
+  int parts;
+  bool channels_last;
+};
+
+/// What fits in the workspace that the filter's gradient promises.
+std::int64_t most_parts(const ConvProblem& forward);
+
+Partials reserve_partials(Recipe& recipe, const ConvProblem& forward, int parts,
+                          bool channels_last);
+
+/// Adds the launch that sums the parts into dw.
+void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& partials);
+
 /// A problem in the form that the depthwise kernels take: see batch_as_rows() and trim_filter().
 struct TrimmedFilter {
   TrimmedFilter(const FilterProblem& whole, const DeviceInfo& device);
 
-  /// What fits in the workspace that depthwise convolution promises.
-  std::int64_t most_parts() const;
-
   /// A recipe in which `kernel`, which takes x, grad and the workspace, leaves `parts` parts.
   template <class Args>
-  Recipe recipe(std::string summary, const Kernel& kernel, Grid grid, const Args& args,
+  Recipe recipe(const std::string& summary, const Kernel& kernel, Grid grid, const Args& args,
                 int parts) const {
     Recipe steps = clearing;
-    steps.summary = std::move(summary);
-    const Slot partials = steps.reserve(4 * forward.w.elements() * parts);
-    steps.launch(kernel, grid, args, {forward.slots[0], forward.slots[4], partials});
-    add_total(steps, partials, parts);
+    steps.summary = summary;
+    const Partials partials = reserve_partials(steps, forward, parts, false);
+    steps.launch(kernel, grid, args, {forward.slots[0], forward.slots[4], partials.slot});
+    add_total(steps, forward, partials);
     return steps;
   }
 
   ConvProblem forward;
   Recipe clearing;  ///< Of the whole filter, if taps were dropped.
-
- private:
-  void add_total(Recipe& recipe, Slot partials, int parts) const;
 };
 
 }  // namespace stridon

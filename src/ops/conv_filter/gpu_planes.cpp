@@ -14,7 +14,7 @@ Proposal gpu_planes(const FilterProblem& whole, const DeviceInfo& device) {
                         template_arguments(problem.x.dtype, tiles.shape, conv_index_type(problem)),
                         tiles.threads, tiles.resident_blocks};
     const PlaneLaunch launch =
-        plane_launch(problem, PlanePass::filter, tiles, device, trimmed.most_parts());
+        plane_launch(problem, PlanePass::filter, tiles, device, most_parts(problem));
     proposal.recipes.push_back(
         trimmed.recipe(tiles.text(), kernel, launch.grid, launch.args, launch.parts));
   }

@@ -64,7 +64,7 @@ Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int neighbou
   const DType index = pool_index_type(problem, problem.x);
   const int result_bytes = pooled_bytes(team.kind, problem.x.dtype, team.channels, index);
   const Kernel kernel{"ops/pool/gpu_teams_kernel.h", "pool_teams",
-                template_arguments(problem.x.dtype, team, index), threads, 3};
+                      template_arguments(problem.x.dtype, team, index), threads, 3};
   const std::int64_t windows = args.pool.order.count;
   args.part_blocks = kernel::Divisor::of(
       divide_up<std::int64_t>(round_up<std::int64_t>(windows, neighbours) * lanes, threads));

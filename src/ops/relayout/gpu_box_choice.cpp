@@ -79,8 +79,7 @@ class BoxCosts {
   /// The margin that lets rows end on sectors, or 0 if they do already or there is no room for it.
   std::int64_t useful_margin(const Box& box) const {
     const std::size_t cut = box.extents.size() - box.rows.axes;
-    const auto margin =
-        divide_up<std::int64_t>(sector_bytes / unit_bytes_ - 1, box.rows.grain);
+    const auto margin = divide_up<std::int64_t>(sector_bytes / unit_bytes_ - 1, box.rows.grain);
     const bool useful =
         writes_sectors_ && !on_sectors(box) && box.extents[cut] < copy_.axes[cut].extent;
     return useful && margin < box.extents[cut] ? margin : 0;

@@ -1,0 +1,63 @@
+// A block multiplies some positions' windows by some of a group's filters, as kernel/product.h
+// describes. Whichever of positions and channels is contiguous in y makes the product's columns, so
+// that a thread's runs of sums are vectors of y.
+
+#pragma once
+
+#include "ops/conv/operands_kernel.h"
+
+namespace stridon::kernel {
+
+struct GemmOutput {
+  Epilogue epilogue;
+  i32 channels_last;
+  RowShape piece;  ///< What is stored at once.
+};
+
+template <class T, GemmShape Shape, GemmOutput Output, class Index>
+void conv_implicit_gemm(const GemmArgs& args, const T* x, const T* w, const T* bias,
+                        const T* residual, T* y) {
+  using Tile = ProductTile<T, Shape.product>;
+  constexpr ProductShape product = Shape.product;
+  constexpr bool last = Output.channels_last != 0;
+  const ConvArgs& conv = args.conv;
+  auto number = static_cast<Index>(block_index());
+  const Index first_channel =
+      args.channel_tiles.peel(number) * (last ? product.columns : product.rows);
+  const Index group = args.groups.peel(number);
+  const Index first_position = number * (last ? product.rows : product.columns);
+
+  const WindowSource<T, Shape, Index> windows{{args, x, group}};
+  const FilterSource<T, Shape, Index> filters{{args, w, group}};
+  const auto slices = divide_up<Index>(static_cast<Index>(args.taps.count), product.depth);
+  Tile tile;
+  if constexpr (last) {
+    multiply_slices<T, product>(tile, windows, filters, first_position, first_channel, Index{0},
+                                slices);
+  } else {
+    multiply_slices<T, product>(tile, filters, windows, first_channel, first_position, Index{0},
+                                slices);
+  }
+
+  constexpr int width = Output.piece.columns * Output.piece.channels;
+  const auto outputs = static_cast<Index>(conv.group_outputs.value);
+  STRIDON_UNROLL
+  for (int own_row = 0; own_row < Tile::rows; ++own_row) {
+    STRIDON_UNROLL
+    for (int own = 0; own < Tile::runs * Tile::run; own += width) {
+      const int row = Tile::row_of(own_row);
+      const int column = Tile::column_of(own / Tile::run) + own % Tile::run;
+      const Index channel = first_channel + (last ? column : row);
+      Index at[5];
+      locate_point<Shape, false>(conv.order, first_position + (last ? row : column), at);
+      at[1] = group * outputs + channel;
+      if (channel >= outputs || !inside(at[0], conv.y.shape[0])) continue;
+      float sums[Output.piece.columns][Output.piece.channels];
+      STRIDON_UNROLL
+      for (int i = 0; i < width; ++i) sums[last ? 0 : i][last ? i : 0] = tile.sum(own_row, own + i);
+      finish_row<Output.epilogue, Output.piece>(conv, sums, at, bias, residual, y);
+    }
+  }
+}
+
+}  // namespace stridon::kernel

@@ -1,0 +1,81 @@
+// A block multiplies some of a group's channels of the gradient by some taps of the input's
+// windows, over its part of the positions, as kernel/product.h describes. Its sums go to the part's
+// filter in the workspace, which is channels-last.
+
+#pragma once
+
+#include "ops/conv/operands_kernel.h"
+
+namespace stridon::kernel {
+
+struct FilterGemmArgs {
+  GemmArgs gemm;
+  Divisor tap_tiles;
+  i64 slices;        ///< For each part.
+  i64 group_inputs;  ///< Without the zeros that fill a vector, as is the next.
+  i64 group_outputs;
+};
+
+/// A line for each output position, along a group's channels.
+template <class T, GemmShape Shape, class Index>
+struct GradientSource {
+  static constexpr int width = 16 / sizeof(T);
+  const ConvArgs& conv;
+  const T* data;
+  Index group;
+
+  static Index spot(Index number) { return number; }
+
+  Coordinates<Index> line(Index number) const {
+    Coordinates<Index> position;
+    locate_point<Shape, false>(conv.order, number, position.at);
+    return position;
+  }
+
+  bool find(const Coordinates<Index>& position, Index channel, Index& offset) const {
+    const auto outputs = static_cast<Index>(conv.group_outputs.value);
+    offset = conv.y.offset(position.at) + group * outputs + channel;
+    return channel < outputs && inside(position.at[0], conv.y.shape[0]);
+  }
+};
+
+/// `Width` neighbouring sums are stored at once.
+template <class T, GemmShape Shape, int Width, class Index>
+void conv_filter_implicit_gemm(const FilterGemmArgs& args, const T* x, const T* grad,
+                               float* partials) {
+  using Tile = ProductTile<T, Shape.product>;
+  constexpr ProductShape product = Shape.product;
+  const GemmArgs& gemm = args.gemm;
+  auto part = static_cast<Index>(block_index());
+  const Index first_tap = args.tap_tiles.peel(part) * product.columns;
+  const Index first_channel = gemm.channel_tiles.peel(part) * product.rows;
+  const Index group = gemm.groups.peel(part);
+
+  const auto slices = static_cast<Index>(args.slices);
+  Tile tile;
+  multiply_slices<T, product>(tile, GradientSource<T, Shape, Index>{gemm.conv, grad, group},
+                              WindowSource<T, Shape, Index>{{gemm, x, group}}, first_channel,
+                              first_tap, part * slices * product.depth, slices);
+
+  const i64 line =
+      gemm.conv.w.shape[2] * gemm.conv.w.shape[3] * gemm.conv.w.shape[4] * args.group_inputs;
+  float* const first =
+      partials + ((part * gemm.groups.value + group) * args.group_outputs + first_channel) * line;
+  STRIDON_UNROLL
+  for (int own = 0; own < Tile::runs * Tile::run; own += Width) {
+    Index tap = first_tap + Tile::column_of(own / Tile::run) + own % Tile::run;
+    if (tap >= gemm.taps.count) continue;
+    const Index input = gemm.taps.extents[1].peel(tap);
+    if (input >= args.group_inputs) continue;
+    STRIDON_UNROLL
+    for (int row = 0; row < Tile::rows; ++row) {
+      Vector<float, Width> sums;
+      STRIDON_UNROLL
+      for (int i = 0; i < Width; ++i) sums[i] = tile.sum(row, own + i);
+      if (first_channel + Tile::row_of(row) < args.group_outputs)
+        store(first + Tile::row_of(row) * line + tap * args.group_inputs + input, sums);
+    }
+  }
+}
+
+}  // namespace stridon::kernel

@@ -1,0 +1,68 @@
+#include "ops/product_tiles.h"
+
+#include "ops/launch.h"
+
+namespace stridon {
+namespace {
+
+struct Tile {
+  int rows;
+  int columns;
+  int own_rows;
+  int own_columns;
+  int resident_blocks;
+};
+
+constexpr auto matrix_tiles = std::to_array<Tile>({{128, 128, 64, 64, 2},
+                                                   {256, 64, 64, 64, 2},
+                                                   {64, 256, 64, 64, 2},
+                                                   {128, 64, 64, 32, 3},
+                                                   {64, 128, 64, 32, 3},
+                                                   {64, 64, 32, 32, 4},
+                                                   {128, 32, 32, 32, 4},
+                                                   {16, 128, 16, 32, 4}});
+constexpr auto thread_tiles = std::to_array<Tile>({{128, 64, 8, 8, 3},
+                                                   {64, 128, 8, 8, 3},
+                                                   {64, 64, 4, 8, 4},
+                                                   {128, 16, 4, 4, 4},
+                                                   {16, 128, 4, 4, 4}});
+
+constexpr std::size_t offered = 3;
+/// Shared memory that the driver keeps for each block.
+constexpr int block_reserve = 1024;
+
+}  // namespace
+
+std::string ProductTiles::text() const {
+  return fmt::format("tiles of {} x {} x {}, {}", shape.rows, shape.columns, shape.depth,
+                     shape.matrices ? "on matrix tiles" : "with no matrix tiles");
+}
+
+std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInfo& device) {
+  const bool matrices = device.matrix_tiles && size.element_bytes == 2;
+  std::vector<ProductTiles> found;
+  for (const Tile& tile : matrices ? std::span<const Tile>(matrix_tiles) : thread_tiles) {
+    kernel::ProductShape shape{matrices,           size.across,   tile.rows,        tile.columns,
+                               matrices ? 32 : 16, tile.own_rows, tile.own_columns, 4};
+    const auto bytes = [&] { return shape.stages * shape.stage_bytes(size.element_bytes); };
+    const auto room = [&] {
+      return (device.max_shared_bytes + block_reserve) / (bytes() + block_reserve);
+    };
+    while (shape.stages > 2 && room() < tile.resident_blocks) --shape.stages;
+    if (room() > 0) found.push_back({shape, bytes(), std::min(room(), tile.resident_blocks)});
+  }
+  // The busiest processor's products, and its operands, each worth about this many products.
+  const int operand_cost = matrices ? 64 : 16;
+  std::ranges::stable_sort(found, {}, [&](const ProductTiles& tiles) {
+    const kernel::ProductShape& shape = tiles.shape;
+    const std::int64_t count = divide_up<std::int64_t>(size.rows, shape.rows) *
+                               divide_up<std::int64_t>(size.columns, shape.columns) * size.copies;
+    return static_cast<double>(
+               std::max<std::int64_t>(divide_up<std::int64_t>(count, device.processors), 2)) *
+           (shape.rows * shape.columns + operand_cost * (shape.rows + shape.columns));
+  });
+  found.resize(std::min(found.size(), offered));
+  return found;
+}
+
+}  // namespace stridon

@@ -1,0 +1,31 @@
+// The host's side of kernel/product.h.
+
+#pragma once
+
+#include <vector>
+
+#include "device/backend.h"
+#include "kernel/product.h"
+
+namespace stridon {
+
+struct ProductSize {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t copies;  ///< Products of this size that can run side by side.
+  int element_bytes;
+  bool across;
+};
+
+struct ProductTiles {
+  kernel::ProductShape shape;
+  int shared_bytes;
+  int resident_blocks;
+
+  std::string text() const;
+};
+
+/// A few that fit the device, best first.
+std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInfo& device);
+
+}  // namespace stridon
