@@ -168,6 +168,7 @@ class Mover {
       const int first = Shape.channel_offset(own_channel()) + own.images * Shape.image_pitch +
                         own.rows * Shape.row_pitch + own.columns * static_cast<int>(sizeof(T));
       const int row = Shape.top + step.rows;
+      // The pass's first row is a constant. The thread's may lie some bands further.
       const int room = Shape.band_rows - row % Shape.band_rows;
       const int gaps =
           room >= Shape.pass.rows ? 0 : (own.rows + Shape.band_rows - room) / Shape.band_rows;

@@ -20,6 +20,7 @@ constexpr auto matrix_tiles = std::to_array<Tile>({{128, 128, 64, 64, 2},
                                                    {64, 128, 64, 32, 3},
                                                    {64, 64, 32, 32, 4},
                                                    {128, 32, 32, 32, 4},
+                                                   {32, 128, 32, 32, 4},
                                                    {16, 128, 16, 32, 4}});
 constexpr auto thread_tiles = std::to_array<Tile>({{128, 64, 8, 8, 3},
                                                    {64, 128, 8, 8, 3},

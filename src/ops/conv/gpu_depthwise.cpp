@@ -23,6 +23,7 @@ std::string objection(const ConvProblem& problem, const DeviceInfo& device) {
     strides *= axis.stride;
     spreads *= axis.spread;
   }
+  if (widest_reach(problem) > 16) return "a tile's windows would share few loads";
   const Layout& y = problem.y;
   const bool matrices = uses_matrix_tiles(problem, device);
   std::int64_t most_taps = 9;

@@ -15,6 +15,12 @@ inline std::string depthwise_refusal(const ConvProblem& problem) {
   return fmt::format("a group has {} input channels", problem.group_inputs());
 }
 
+/// From a window's first tap to its last, down or across.
+inline std::int64_t widest_reach(const ConvProblem& problem) {
+  const auto& [depth, down, across] = problem.axes;
+  return std::max((down.window - 1) * down.dilation, (across.window - 1) * across.dilation);
+}
+
 inline bool uses_matrix_tiles(const ConvProblem& problem, const DeviceInfo& device) {
   return device.matrix_tiles && element_bytes(problem.x.dtype) == 2;
 }

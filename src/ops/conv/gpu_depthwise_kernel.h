@@ -41,6 +41,7 @@ void conv_depthwise(const ConvArgs& args, const T* x, const T* w, const T* bias,
       }
     }
     static_for<tile.input_rows()>([&]<int input_row>() {
+      if (!Config.tile.reads_row(input_row)) return;
       const Index from[5] = {corner[0], first_channel + input, corner[2], corner[3] + input_row,
                              corner[4]};
       const auto piece = load_row<Config.tile.input>(x, args.x, from, T{});

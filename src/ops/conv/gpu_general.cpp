@@ -16,7 +16,7 @@ Proposal gpu_general(const ConvProblem& problem, const DeviceInfo& device) {
   const kernel::ConvArgs args = conv_args(problem, {.channels = channels});
   Recipe recipe{fmt::format("a thread for each {} outputs", channels)};
   recipe.launch(kernel, {blocks_for(args.order.count, kernel.threads)}, args, problem.slots);
-  return {{recipe}};
+  return {{recipe}, "it is the slowest"};
 }
 
 }  // namespace stridon

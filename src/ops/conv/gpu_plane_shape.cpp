@@ -31,7 +31,7 @@ void bound_input(PlaneShape& shape, const ConvProblem& problem, int rows, int co
   }
   const WindowAxis& across = problem.axes[2];
   if (const std::int64_t start = across.before + shape.lead;
-      tiles[1] == 1 && kernel::inside(start, columns)) {
+      tiles[1] == 1 && shape.tap_pieces == 1 && kernel::inside(start, columns)) {
     const auto extent = round_up<std::int64_t>(across.input * across.spread, patch_columns);
     x.left = static_cast<int>(start / x.unit * x.unit);
     x.moved.columns = round_up(clip(start + extent, columns), x.unit) - x.left;
@@ -62,9 +62,12 @@ PlaneShape plane_basics(const ConvProblem& problem, int waves, const DeviceInfo&
   shape.down_first = bytes * across.stride > 2;
   shape.tap_phases = static_cast<int>(std::min(period / down.dilation, down.window));
   shape.tap_rows = static_cast<int>(divide_up(down.window, period / down.dilation));
-  shape.tap_columns = static_cast<int>(across.window);
+  // A slab's columns must fit in registers.
+  const std::int64_t most_columns = (shape.matrices ? 127 : 63) / across.dilation + 1;
+  shape.tap_pieces = static_cast<int>(divide_up(across.window, most_columns));
+  shape.tap_columns = static_cast<int>(shape.tap_pieces == 1 ? across.window : most_columns);
   shape.stride = static_cast<int>(across.stride);
-  shape.dilation = static_cast<int>(across.dilation);
+  shape.dilation = shape.tap_columns == 1 ? 1 : static_cast<int>(across.dilation);
   shape.group_inputs = static_cast<int>(problem.group_inputs());
   shape.tap_planes = static_cast<int>(depth.window);
   shape.tap_chunks = 1;
@@ -73,7 +76,7 @@ PlaneShape plane_basics(const ConvProblem& problem, int waves, const DeviceInfo&
   shape.input_step = static_cast<int>(period / down.spread);
   shape.one_to_one = problem.group_inputs() == 1 && problem.group_outputs() == 1;
   shape.deep = problem.deep();
-  shape.may_spread = depth.spread * down.spread * across.spread > 1;
+  shape.may_spread = std::max({depth.spread, down.spread, across.spread}) > 1;
 
   shape.y = staging_accesses(problem.y, waves, patch_columns, waves);
   const auto align = [&](int width) {
@@ -83,10 +86,12 @@ PlaneShape plane_basics(const ConvProblem& problem, int waves, const DeviceInfo&
   };
   // Wider loads start further before the first tap, which must not cost another block of the band.
   const int fewest_blocks = divide_up(shape.reach(), 8);
-  align(across.spread == 1 ? patch_columns : 1);
+  const std::int64_t piece_step = shape.tap_pieces == 1 ? 0 : shape.tap_columns * across.dilation;
+  align(across.spread == 1 ? lowest_bit(piece_step | patch_columns) : 1);
   while (shape.matrices && shape.x.width > 2 && divide_up(shape.reach(), 8) > fewest_blocks) {
     align(shape.x.width / 2);
   }
+  // A spare column lets a row start on a whole unit.
   if (shape.x.channels_last && shape.x.unit == 2 && shape.reach() % 8 != 0) {
     shape.lead = static_cast<int>(across.before & 1);
   }
@@ -98,7 +103,7 @@ std::array<std::int64_t, 5> count_tiles(const ConvProblem& problem, const PlaneS
   const auto count = divide_up<std::int64_t>;
   return {y[2], count(y[4], std::int64_t{shape.patches.columns} * patch_columns),
           count(y[3], std::int64_t{shape.patches.rows} * shape.rows * shape.output_step),
-          shape.output_step, count(y[0], shape.patches.images)};
+          std::min<std::int64_t>(shape.output_step, y[3]), count(y[0], shape.patches.images)};
 }
 
 void fit_windows(PlaneShape& shape, const ConvProblem& problem, int wave_size, bool spread_banks) {

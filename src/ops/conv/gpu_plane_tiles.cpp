@@ -21,10 +21,12 @@ constexpr int most_registers = 248;
 constexpr int resident_threads = 512;
 /// Shared memory that the driver keeps for each block.
 constexpr int block_reserve = 1024;
-// In a processor's cycles.
+// Costs are in a processor's cycles, counted from the kernels' instructions and fitted to an H100.
 constexpr double step_cost = 25;
 constexpr double partial_sector_cost = 7;
 
+/// A slab's bands are unrolled, and more take seconds to compile.
+constexpr int most_band_blocks = 216;
 constexpr std::size_t offered = 4;
 
 class TileSearch {
@@ -47,8 +49,9 @@ class TileSearch {
     std::vector<PlaneTiles> best;
     for (PlaneTiles& tiles : found_) {
       if (best.size() == offered) break;
-      fit_windows(tiles.shape, problem_, device_.wave_size, true);
-      if (occupy(tiles)) best.push_back(tiles);
+      PlaneTiles with_gaps = tiles;
+      fit_windows(with_gaps.shape, problem_, device_.wave_size, true);
+      best.push_back(occupy(with_gaps) ? with_gaps : tiles);
     }
     return best;
   }
@@ -56,17 +59,28 @@ class TileSearch {
  private:
   void try_slabs(PlaneShape shape) {
     const WindowAxis& depth = problem_.axes[0];
-    if (depth.window > 1 && depth.stride * depth.dilation * depth.spread == 1 &&
-        shape.slabs() == depth.window) {
+    if (depth.window > 1 && depth.window <= 16 &&
+        std::max({depth.stride, depth.dilation, depth.spread}) == 1 &&
+        shape.slabs() == depth.window &&
+        shape.tap_rows * divide_up(shape.reach(), 8) <= most_band_blocks) {
       PlaneShape marching = shape;
       marching.ring = shape.tap_planes;
       try_patches(marching);
     }
-    const int tap_rows = shape.tap_rows;
-    for (int previous = 0; const int sums : {104, 72, 48}) {
-      if (filter_) shape.tap_chunks = divide_up(tap_rows, std::max(sums / row_sums(shape), 1));
-      shape.tap_rows = divide_up(tap_rows, shape.tap_chunks);
-      if (std::exchange(previous, shape.tap_chunks) != shape.tap_chunks) try_patches(shape);
+    int tried_chunks = 0;
+    const auto try_chunks = [&](int most_rows) {
+      PlaneShape chunked = shape;
+      chunked.tap_chunks = divide_up(shape.tap_rows, std::max(most_rows, 1));
+      chunked.tap_rows = divide_up(shape.tap_rows, chunked.tap_chunks);
+      if (std::exchange(tried_chunks, chunked.tap_chunks) != chunked.tap_chunks)
+        try_patches(chunked);
+    };
+    if (filter_) {
+      // The registers that sums may take with 8, 12 and 16 waves on a processor.
+      for (const int sums : {104, 72, 48}) try_chunks(sums / row_sums(shape));
+    } else {
+      try_chunks(shape.matrices ? most_band_blocks / divide_up(shape.reach(), 8)
+                                : most_band_blocks);
     }
   }
 
@@ -104,17 +118,17 @@ class TileSearch {
 
   /// What a thread needs apart from loads that run ahead.
   int registers(const PlaneShape& shape) const {
-    constexpr int bookkeeping = 44;
+    constexpr int bookkeeping = 44;  // Addresses and the walk, as NVRTC allots them.
+    const int inputs = std::min(shape.reach(), patch_columns * shape.tap_columns);
     const int blocks = divide_up(shape.reach(), 8);
     if (filter_) {
       return bookkeeping - 8 + shape.ring * shape.tap_rows * row_sums(shape) +
-             (shape.matrices ? 2 * shape.rows + 8 : shape.reach() + patch_columns);
+             (shape.matrices ? 2 * shape.rows + 8 : inputs + patch_columns);
     }
     if (shape.matrices)
       return bookkeeping + 4 * shape.rows + (std::min(shape.rows, shape.tap_rows) + 1) * blocks + 8;
     const int taps = shape.tap_rows * shape.tap_columns;
-    return bookkeeping + patch_columns * shape.rows +
-           std::min(shape.reach(), patch_columns * shape.tap_columns) +
+    return bookkeeping + patch_columns * shape.rows + inputs +
            (taps <= 25 ? taps : std::min(shape.tap_columns, 16));
   }
 
@@ -235,10 +249,9 @@ std::string plane_refusal(const ConvProblem& problem) {
   if (!fits_32_bits(problem.axes) || std::max(y[1], problem.x.shape[1]) > most ||
       problem.y.elements() / y[1] > most)
     return "a channel has too many positions";
-  const bool small = std::ranges::all_of(problem.axes, [](const WindowAxis& a) {
-    return a.stride <= 8 && a.spread <= 8 && a.window <= 128 && a.dilation <= 1024;
-  });
-  if (!small || (problem.axes[2].window - 1) * problem.axes[2].dilation >= 256)
+  const auto& [depth, down, across] = problem.axes;
+  if (std::max({down.stride, down.spread, across.stride, across.spread}) > 8 ||
+      down.dilation > 4096 || problem.taps() * problem.group_inputs() > 1 << 16)
     return "the filter or the stride is too large to stage";
   return {};
 }

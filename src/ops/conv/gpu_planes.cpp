@@ -41,7 +41,7 @@ Proposal gpu_planes(const ConvProblem& whole, const DeviceInfo& device) {
     proposal.recipes.emplace_back(tiles.text())
         .launch(kernel, launch.grid, launch.args, problem.slots);
   }
-  if (proposal.recipes.empty()) return refuse("no tile fits in shared memory");
+  if (proposal.recipes.empty()) return refuse("no tile fits on a processor");
   return proposal;
 }
 

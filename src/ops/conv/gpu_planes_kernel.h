@@ -35,9 +35,11 @@ struct PlaneConvolution {
         const int row = slab.row + static_cast<int>(line % Shape.tap_rows) * Shape.tap_phases;
         words[i] =
             Engine::table_word(static_cast<int>(word % Shape.table_words()), [&](int column) {
-              const bool exists = inside(column, Shape.tap_columns) && inside(row, args.w.shape[3]);
+              const bool exists = inside(column, Shape.tap_columns) &&
+                                  inside(row, args.w.shape[3]) &&
+                                  inside(slab.column + column, args.w.shape[4]);
               const Index tap[5] = {channel, slab.input, slab.plane, exists ? row : 0,
-                                    exists ? column : 0};
+                                    exists ? slab.column + column : 0};
               const T weight = load(w + args.w.offset(tap));
               return exists ? weight : T{};
             });

@@ -30,7 +30,8 @@ struct PlaneShape {
   i32 group_inputs;
   i32 tap_planes;
   i32 tap_phases;
-  i32 tap_chunks;  ///< A filter gradient takes a tall filter's rows a chunk at a time.
+  i32 tap_chunks;  ///< Of the rows of a filter too tall for one slab.
+  i32 tap_pieces;  ///< Of the columns of one too wide.
 
   i32 ring;  ///< Input planes that stay in shared memory: 1, or all that an output plane reads.
   i32 output_step;  ///< Between a tile's rows.
@@ -41,7 +42,9 @@ struct PlaneShape {
   Staging x;
   Staging y;
 
-  constexpr int slabs() const { return group_inputs * tap_planes * tap_phases * tap_chunks; }
+  constexpr int slabs() const {
+    return group_inputs * tap_planes * tap_phases * tap_chunks * tap_pieces;
+  }
   constexpr int patch_count() const { return patches.images * patches.rows * patches.columns; }
   constexpr int span() const { return (tap_columns - 1) * dilation + 1; }
   /// The columns that a patch reads.
@@ -86,15 +89,19 @@ struct Slab {
   int input;
   int plane;
   int row;
+  int column;
 };
 
 template <PlaneShape Shape>
 Slab slab_at(u32 number) {
+  const u32 piece = number % Shape.tap_pieces;
+  number /= Shape.tap_pieces;
   const u32 chunk = number % Shape.tap_chunks;
   number /= Shape.tap_chunks;
   return {static_cast<int>(number / Shape.tap_phases / Shape.tap_planes),
           static_cast<int>(number / Shape.tap_phases % Shape.tap_planes),
-          static_cast<int>(number % Shape.tap_phases + chunk * Shape.tap_rows * Shape.tap_phases)};
+          static_cast<int>(number % Shape.tap_phases + chunk * Shape.tap_rows * Shape.tap_phases),
+          static_cast<int>(piece * Shape.tap_columns)};
 }
 
 /// One slab for one tile.
@@ -200,7 +207,7 @@ struct PlaneWalk {
     at.plane = Shape.deep ? place(0, visit.output.plane, slab.plane) : 0;
     at.row = place(1, visit.output.row, slab.row);
     at.row_step = Shape.input_step;
-    at.column = place(2, visit.output.column, 0) - Shape.lead;
+    at.column = place(2, visit.output.column, slab.column) - Shape.lead;
     visit.slab = slab_number;
     visit.meets_input =
         !Shape.deep || find_input<Shape.may_spread != 0>(args.conv.axes[0], at.plane);

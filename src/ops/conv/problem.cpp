@@ -51,6 +51,7 @@ bool ConvProblem::trim_filter() {
     a.before -= first * a.dilation;
     a.after -= (a.window - 1 - last) * a.dilation;
     a.window = w.shape[axis] = last - first + 1;
+    if (a.window == 1) a.dilation = 1;
   }
   canonicalize(w);
   return taps() != all;

@@ -15,11 +15,13 @@ void sum_window(const ConvArgs& args, const Index (&at)[5], const T* x, const T*
   Index from[5] = {at[0], args.group_outputs.quotient(at[1]) * inputs, 0, 0, 0};
   const auto for_each_tap = [&](int axis, const auto& body) {
     const WindowAxis& a = args.axes[axis - 2];
+    const Index start = at[axis] * static_cast<Index>(a.stride) - static_cast<Index>(a.before);
+    const Index step = MaySpread && a.dilation == 1 ? static_cast<Index>(a.spread) : 1;
     STRIDON_NO_UNROLL
-    for (tap[axis] = 0; tap[axis] < static_cast<Index>(a.window); ++tap[axis]) {
+    for (tap[axis] = (step - start % step) % step; tap[axis] < static_cast<Index>(a.window);
+         tap[axis] += step) {
       if (Channels == 1 && is_nan(sums[0])) return;
-      from[axis] = at[axis] * static_cast<Index>(a.stride) - static_cast<Index>(a.before) +
-                   tap[axis] * static_cast<Index>(a.dilation);
+      from[axis] = start + tap[axis] * static_cast<Index>(a.dilation);
       if (find_input<MaySpread>(a, from[axis])) body();
     }
   };

@@ -12,6 +12,7 @@ constexpr int resident_blocks = 2;
 constexpr int sum_registers = 56;
 
 std::string objection(const ConvProblem& problem, const DeviceInfo& device) {
+  if (widest_reach(problem) > 16) return "a tile's windows would share few loads";
   const bool strided = problem.axes[1].stride * problem.axes[2].stride > 1;
   const bool last = is_channels_last(problem.y);
   if (problem.taps() > (last && strided ? 25 : 9)) return "staged planes suit a filter this large";
@@ -66,9 +67,7 @@ Proposal gpu_depthwise(const FilterProblem& whole, const DeviceInfo& device) {
   if (const std::string reason = depthwise_refusal(problem); !reason.empty())
     return {.objection = reason};
   const auto& [depth, down, across] = problem.axes;
-  const bool unrolls = std::ranges::all_of(std::array{down, across}, [](const WindowAxis& a) {
-    return a.stride <= 4 && (a.window - 1) * a.dilation < 64;
-  });
+  const bool unrolls = std::max(down.stride, across.stride) <= 4 && widest_reach(problem) < 64;
   const std::int64_t taps = down.window * across.window;
   if (!unrolls || taps > sum_registers || problem.w.elements() > 1 << 30)
     return refuse("the filter or the stride is too large to unroll");

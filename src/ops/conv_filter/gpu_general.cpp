@@ -11,7 +11,7 @@ Proposal gpu_general(const FilterProblem& problem, const DeviceInfo& /*device*/)
   Recipe recipe{"a block for each tap"};
   recipe.launch(kernel, {blocks_for(forward.w.elements(), 1), sizeof(kernel::WaveSlots<float>)},
                 filter_args(forward), problem.slots());
-  return {{recipe}};
+  return {{recipe}, "it is the slowest"};
 }
 
 }  // namespace stridon

@@ -38,7 +38,8 @@ void sum_tap(const FilterArgs& args, Index number, const T* x, const T* grad, T*
   const Index channel =
       conv.group_outputs.quotient(tap[0]) * static_cast<Index>(conv.w.shape[1]) + tap[1];
   float sum = 0;
-  for (i64 first = 0; first < conv.order.count && !is_nan(sum); first += 4 * filter_threads) {
+  for (i64 first = 0; first < conv.order.count && ballot(is_nan(sum)) == 0;
+       first += 4 * filter_threads) {
     T values[4] = {};
     T gradients[4] = {};
     STRIDON_UNROLL

@@ -18,7 +18,7 @@ Proposal gpu_planes(const FilterProblem& whole, const DeviceInfo& device) {
     proposal.recipes.push_back(
         trimmed.recipe(tiles.text(), kernel, launch.grid, launch.args, launch.parts));
   }
-  if (proposal.recipes.empty()) return refuse("no tile fits in shared memory");
+  if (proposal.recipes.empty()) return refuse("no tile fits on a processor");
   return proposal;
 }
 

@@ -56,10 +56,11 @@ void conv_filter_planes(const PlaneArgs& args, const T* x, const T* grad, float*
     const int row = i % Shape.tap_rows * Shape.tap_phases;
     if (row == 0) Engine::settle(sums[plane]);
     if (!inside(slab.row + row, conv.w.shape[3])) continue;
-    float* const line =
-        first + (plane * static_cast<int>(conv.w.shape[3]) + row) * Shape.tap_columns;
-    Engine::total(sums[plane][i % Shape.tap_rows], scratch,
-                  [&](int column, float sum) { line[column] = sum; });
+    float* const line = first + (plane * conv.w.shape[3] + row) * conv.w.shape[4] + slab.column;
+    Engine::total(sums[plane][i % Shape.tap_rows], scratch, [&](int column, float sum) {
+      if (Shape.tap_pieces == 1 || inside(slab.column + column, conv.w.shape[4]))
+        line[column] = sum;
+    });
   }
 }
 
