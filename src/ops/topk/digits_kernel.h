@@ -100,7 +100,8 @@ struct Slack {
 template <class Order, class Count>
 struct CutScratch {
   WaveSlots<Count> sums;
-  Cut<Order, Count> cut;
+  /// Aligned, or the compiler widens its load back over the last sum, which others may be writing.
+  alignas(16) Cut<Order, Count> cut;
 };
 
 /// Narrows a cut by one digit. Thread t gives the counts of the digits from t * Digits on.

@@ -226,7 +226,7 @@ void topk_select(const Pyramid& args, STRIDON_ROW_PARAMETERS, const T* levels) {
       const int slot = i * threads + thread_index();
       groups[i] = slot < taken ? position_of(block.taken[slot]) : 0;
     }
-    sync_block();  // At the top level too: the compiler may load `groups` ahead of the test.
+    sync_block();
     STRIDON_UNROLL
     for (int i = 0; i < Shape.winners; ++i) {
       if constexpr (Shape.descends) block.groups[i * threads + thread_index()] = groups[i];
