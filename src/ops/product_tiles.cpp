@@ -13,7 +13,8 @@ struct Tile {
   int resident_blocks;
 };
 
-constexpr auto matrix_tiles = std::to_array<Tile>({{128, 128, 64, 64, 2},
+constexpr auto matrix_tiles = std::to_array<Tile>({{256, 128, 64, 64, 1},
+                                                   {128, 128, 64, 64, 2},
                                                    {256, 64, 64, 64, 2},
                                                    {64, 256, 64, 64, 2},
                                                    {128, 64, 64, 32, 3},
@@ -28,7 +29,7 @@ constexpr auto thread_tiles = std::to_array<Tile>({{128, 64, 8, 8, 3},
                                                    {128, 16, 4, 4, 4},
                                                    {16, 128, 4, 4, 4}});
 
-constexpr std::size_t offered = 3;
+constexpr std::size_t offered = 4;
 /// Shared memory that the driver keeps for each block.
 constexpr int block_reserve = 1024;
 
@@ -43,14 +44,18 @@ std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInf
   const bool matrices = device.matrix_tiles && size.element_bytes == 2;
   std::vector<ProductTiles> found;
   for (const Tile& tile : matrices ? std::span<const Tile>(matrix_tiles) : thread_tiles) {
-    kernel::ProductShape shape{matrices,           size.across,   tile.rows,        tile.columns,
-                               matrices ? 32 : 16, tile.own_rows, tile.own_columns, 4};
-    const auto bytes = [&] { return shape.stages * shape.stage_bytes(size.element_bytes); };
-    const auto room = [&] {
-      return (device.max_shared_bytes + block_reserve) / (bytes() + block_reserve);
-    };
-    while (shape.stages > 2 && room() < tile.resident_blocks) --shape.stages;
-    if (room() > 0) found.push_back({shape, bytes(), std::min(room(), tile.resident_blocks)});
+    for (const int depth : {64, 32, 16}) {
+      // Longer lines take fewer requests to the cache. Lines that run across are long already.
+      if ((depth == 16) == matrices || (depth == 64 && size.across)) continue;
+      kernel::ProductShape shape{matrices, size.across,   tile.rows,        tile.columns,
+                                 depth,    tile.own_rows, tile.own_columns, 4};
+      const auto bytes = [&] { return shape.stages * shape.stage_bytes(size.element_bytes); };
+      const auto room = [&] {
+        return (device.max_shared_bytes + block_reserve) / (bytes() + block_reserve);
+      };
+      while (shape.stages > 2 && room() < tile.resident_blocks) --shape.stages;
+      if (room() > 0) found.push_back({shape, bytes(), std::min(room(), tile.resident_blocks)});
+    }
   }
   // The busiest processor's products, and its operands, each worth about this many products.
   const int operand_cost = matrices ? 64 : 16;
