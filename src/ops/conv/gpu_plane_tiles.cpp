@@ -47,7 +47,7 @@ class TileSearch {
     }
     std::ranges::stable_sort(found_, {}, &PlaneTiles::cost);
     std::vector<PlaneTiles> best;
-    for (PlaneTiles& tiles : found_) {
+    for (const PlaneTiles& tiles : found_) {
       if (best.size() == offered) break;
       PlaneTiles with_gaps = tiles;
       fit_windows(with_gaps.shape, problem_, device_.wave_size, true);
