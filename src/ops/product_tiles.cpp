@@ -13,8 +13,7 @@ struct Tile {
   int resident_blocks;
 };
 
-constexpr auto matrix_tiles = std::to_array<Tile>({{256, 128, 64, 64, 1},
-                                                   {128, 128, 64, 64, 2},
+constexpr auto matrix_tiles = std::to_array<Tile>({{128, 128, 64, 64, 2},
                                                    {256, 64, 64, 64, 2},
                                                    {64, 256, 64, 64, 2},
                                                    {128, 64, 64, 32, 3},
