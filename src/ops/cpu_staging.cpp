@@ -229,6 +229,19 @@ Transfer merged(const Transfer& transfer) {
   return result;
 }
 
+/// Walks reversed axes, such as a flipped filter's, up the tensor, so that they too move by
+/// vectors.
+void move_forwards(Transfer transfer, void* tensor, void* tile, bool to_tile) {
+  auto* first = static_cast<float*>(tile);
+  for (Transfer::Axis& axis : transfer.outer) {
+    if (axis.tensor_stride >= 0 || axis.count < 2) continue;
+    transfer.tensor_offset += (axis.count - 1) * axis.tensor_stride;
+    first += (axis.count - 1) * axis.tile_pitch;
+    axis = {axis.count, -axis.tensor_stride, -axis.tile_pitch};
+  }
+  HWY_DYNAMIC_DISPATCH(move_sheets)(merged(transfer), tensor, first, to_tile);
+}
+
 Transfer transfer_of(const Layout& layout, const Box& box, const Tile& tile) {
   const auto axis = [&](int a) {
     return Transfer::Axis{box[a].count, layout.strides[a], tile.pitches[a]};
@@ -303,7 +316,7 @@ void store_results(const Tile& tile, const Layout& layout, void* tensor, const B
 }
 
 void stage(const Transfer& transfer, const void* tensor, void* tile) {
-  HWY_DYNAMIC_DISPATCH(move_sheets)(merged(transfer), const_cast<void*>(tensor), tile, true);
+  move_forwards(transfer, const_cast<void*>(tensor), tile, true);
 }
 
 void stage(const Layout& layout, const void* tensor, const Box& box, const Tile& tile) {
@@ -311,8 +324,7 @@ void stage(const Layout& layout, const void* tensor, const Box& box, const Tile&
 }
 
 void unstage(const Tile& tile, const Layout& layout, void* tensor, const Box& box) {
-  const Transfer transfer = merged(transfer_of(layout, box, tile));
-  HWY_DYNAMIC_DISPATCH(move_sheets)(transfer, tensor, tile.data, false);
+  move_forwards(transfer_of(layout, box, tile), tensor, tile.data, false);
 }
 
 }  // namespace stridon::tiles

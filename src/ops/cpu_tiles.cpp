@@ -3,15 +3,19 @@
 #include <algorithm>
 
 namespace stridon::tiles {
-namespace {
+
+Range steps_inside(i64 first, i64 step, i64 count, i64 extent) {
+  const auto below = [&](i64 limit) {
+    return limit <= first ? 0 : std::min(count, divide_up(limit - first, step));
+  };
+  return {below(0), below(extent) - below(0)};
+}
 
 Box box_of(const Dims& shape) {
   Box box;
   for (int axis = 0; axis < 5; ++axis) box[axis] = {0, shape[axis]};
   return box;
 }
-
-}  // namespace
 
 Extents extents_of(const Dims& shape) { return extents_of(box_of(shape)); }
 

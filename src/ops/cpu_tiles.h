@@ -30,9 +30,13 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+/// Which of `count` positions, `step` apart from `first` on, lie in 0 to `extent` - 1.
+Range steps_inside(i64 first, i64 step, i64 count, i64 extent);
+
 using Extents = std::array<i64, 5>;
 using Box = std::array<Range, 5>;
 
+Box box_of(const Dims& shape);
 Extents extents_of(const Dims& shape);
 Extents extents_of(const Box& box);
 

@@ -9,6 +9,7 @@
 
 #include "device/cpu/threads.h"
 #include "ops/conv/cpu_epilogue.h"
+#include "ops/conv/cpu_phases.h"
 #include "ops/conv/cpu_product.h"
 #include "ops/points.h"
 
@@ -126,9 +127,8 @@ Proposal propose(const ConvProblem& problem) {
 }  // namespace
 }  // namespace tiles
 
-Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& /*device*/) {
-  if (!problem.plain()) return refuse("the input is spread or cropped");
-  return tiles::propose(problem);
+Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& device) {
+  return tiles::by_phases(problem, device, tiles::propose);
 }
 
 }  // namespace stridon

@@ -14,6 +14,7 @@
 #include "device/cpu/threads.h"
 #include "ops/conv/cpu_epilogue.h"
 #include "ops/conv/cpu_patch.h"
+#include "ops/conv/cpu_phases.h"
 #include "ops/conv/cpu_product.h"
 #include "stridon/device.h"
 
@@ -249,22 +250,25 @@ void convolve(const Blocking& blocking, const ConvOperands& at) {
   });
 }
 
-}  // namespace
-}  // namespace tiles
-
-Proposal cpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& /*device*/) {
-  if (!problem.plain()) return refuse("the input is spread or cropped");
-  const tiles::Blocking blocking = tiles::choose_blocking(problem);
-  const HostTask task = [blocking](Addresses at) { convolve(blocking, tiles::ConvOperands(at)); };
+Proposal propose(const ConvProblem& problem) {
+  const Blocking blocking = choose_blocking(problem);
+  const HostTask task = [blocking](Addresses at) { convolve(blocking, ConvOperands(at)); };
 
   Recipe ahead{"the filter packed ahead"};
   const std::int64_t words = checked_product(problem.groups, blocking.packed_group_words());
-  ahead.run_on_host(tiles::slots_with_packed_filter(problem, ahead, words), task);
+  ahead.run_on_host(slots_with_packed_filter(problem, ahead, words), task);
   Recipe by_task{"the filter packed by each task"};
   by_task.run_on_host(problem.slots, task);
 
-  return tiles::packs_ahead(blocking, ahead.workspace_bytes) ? Proposal{{ahead, by_task}}
-                                                             : Proposal{{by_task, ahead}};
+  return packs_ahead(blocking, ahead.workspace_bytes) ? Proposal{{ahead, by_task}}
+                                                      : Proposal{{by_task, ahead}};
+}
+
+}  // namespace
+}  // namespace tiles
+
+Proposal cpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& device) {
+  return tiles::by_phases(problem, device, tiles::propose);
 }
 
 }  // namespace stridon

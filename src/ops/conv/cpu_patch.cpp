@@ -28,11 +28,7 @@ struct Segment {
 };
 
 Segment without_padding(const Segment& s, i64 extent) {
-  const auto below = [&](i64 limit) {
-    return limit <= s.input ? 0 : std::min(s.count, divide_up(limit - s.input, s.step));
-  };
-  const i64 skipped = below(0);
-  const i64 count = below(extent) - skipped;
+  const auto [skipped, count] = steps_inside(s.input, s.step, s.count, extent);
   return {s.input + skipped * s.step, s.step, s.place + skipped, count, count < s.count};
 }
 

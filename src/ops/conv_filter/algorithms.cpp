@@ -4,6 +4,8 @@ namespace stridon {
 
 std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(FilterProblem, cpu_depthwise),  // Few input channels in a group.
+      STRIDON_ALGORITHM(FilterProblem, cpu_products),
       STRIDON_ALGORITHM(FilterProblem, reference),
   };
   return collect_offers(algorithms, problem, device);
