@@ -296,6 +296,19 @@ bool is_tile_already(const Layout& layout, Range channels) {
   return has_whole_vectors(layout, channels) && element_bytes(layout.dtype) == 4;
 }
 
+bool reads_as_tile(const Layout& layout, const Box& box) {
+  if (is_tile_already(layout, box[1])) return true;
+  // Those lanes must hold later elements of the tensor.
+  i64 dense = 1;
+  i64 last = 0;
+  for (const int axis : {1, 4, 3, 2, 0}) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] != dense) return false;
+    last += (box[axis].end() - 1) * dense;
+    dense *= layout.shape[axis];
+  }
+  return element_bytes(layout.dtype) == 4 && last + vector_lanes() <= dense;
+}
+
 Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box) {
   char* const bytes = static_cast<char*>(const_cast<void*>(tensor));
   Tile tile{bytes + offset_of(layout, box) * element_bytes(layout.dtype),

@@ -40,6 +40,8 @@ i64 offset_of(const Layout& layout, const Box& box);
 bool has_whole_vectors(const Layout& layout, Range channels);
 /// Whether they are words too, so that any kernel can work on them where they lie.
 bool is_tile_already(const Layout& layout, Range channels);
+/// Whether a kernel that only reads, and ignores the lanes past the last channel, can do so too.
+bool reads_as_tile(const Layout& layout, const Box& box);
 /// The box of a tensor with consecutive channels, as a tile whose pitches count elements.
 Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box);
 

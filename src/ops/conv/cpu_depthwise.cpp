@@ -4,6 +4,8 @@
 // A task stages what a tile of outputs reads (see cpu_lanes.h), and slides the filter along each
 // row of it (see cpu_row_plan.h). It takes all phases of a spread input, so y is written once.
 
+#include <algorithm>
+
 #include "core/checked.h"
 #include "device/cpu/threads.h"
 #include "ops/conv/cpu_epilogue.h"
@@ -13,6 +15,21 @@ namespace stridon {
 namespace tiles {
 namespace {
 
+/// Whether the strips can store straight to y, with nothing left to do.
+bool sums_are_results(const ConvProblem& problem) {
+  return problem.y.dtype == DType::float32 && problem.y.strides[1] == 1 &&
+         !problem.residual.present() && problem.activation == Activation::none;
+}
+
+/// Whole lines of a result that the cache could not keep anyway need not be read first.
+bool pays_to_stream(const ConvProblem& problem, void* y) {
+  const auto whole_lines = [&](int axis) {
+    return problem.y.shape[axis] == 1 || problem.y.strides[axis] % max_lanes == 0;
+  };
+  return next_cache_line(y) == y && std::ranges::all_of(std::array{0, 2, 3, 4}, whole_lines) &&
+         outgrows_cache(problem);
+}
+
 void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperands& at) {
   const Layout w = outputs_as_channels(problem.w);
   const Tile filter = Tile::by_vector(at.packed, extents_of(w.shape));
@@ -20,26 +37,22 @@ void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperand
   float* const bias = at.packed + tile_words(extents_of(w.shape));
   stage_bias(problem, at, {0, w.shape[1]}, bias);
 
+  const bool direct = sums_are_results(problem);
+  const bool streams = direct && pays_to_stream(problem, at.y);
   const Extents& tile = tasks.tile();
   parallel_for(tasks.count(), lane_tile_cost(problem, tile), [&](i64 first, i64 last) {
     LaneSweep sweep(problem, Pass::forward, at.x, tile);
     const Scratch scratch{tile_words(tile), problem.residual.present() ? tile_words(tile) : 0};
     for (i64 task = first; task < last; ++task) {
       const Box box = tasks[task];
-      const Tile sums = tile_for_results(problem.y, at.y, box, scratch.buffer(0));
-      std::array<Lookahead, 2> ahead;
-      const bool in_place = sums.data != scratch.buffer(0);
-      if (!in_place) ahead[1] = {problem.y, at.y, box};
-      if (task + 1 < last) {
-        const Box next = tasks[task + 1];
-        ahead[0] = {problem.x, at.x, sweep.source_of(next)};
-        if (in_place) ahead[1] = {problem.y, at.y, next};
-      }
+      const Tile sums = direct ? tile_in_place(problem.y, at.y, box)
+                               : tile_for_results(problem.y, at.y, box, scratch.buffer(0));
       const Tile own{filter.floats() + box[1].first / vector_lanes() * filter.pitches[1],
                      filter.pitches};
-      sweep.run(box, sums, own, bias + box[1].first, ahead);
-      finish_sums(problem, at, box, sums, scratch.buffer(1));
+      sweep.run(box, sums, own, bias + box[1].first, streams);
+      if (!direct) finish_sums(problem, at, box, sums, scratch.buffer(1));
     }
+    if (streams) finish_streaming();
   });
 }
 

@@ -13,8 +13,8 @@
 
 namespace stridon::tiles {
 
-/// The inputs that some outputs read, without the padding.
-Range reach(const WindowAxis& a, Range outputs);
+/// Whether x and y together are too large to stay in the last-level cache.
+bool outgrows_cache(const ConvProblem& problem);
 
 /// Why such tiles cannot serve the problem, or nothing.
 std::string lane_refusal(const ConvProblem& problem);
@@ -39,8 +39,7 @@ class LaneSweep {
 
   /// Makes the pass over a box of y. `w` is a by_vector tile of outputs_as_channels. It and `bias`
   /// start at the box's first channel.
-  void run(const Box& box, const Tile& y, const Tile& w, const float* bias,
-           std::span<Lookahead> ahead);
+  void run(const Box& box, const Tile& y, const Tile& w, const float* bias, bool streams);
 
  private:
   /// The taps that reach x from one output on one axis. Inputs count from the source's first.
@@ -55,11 +54,12 @@ class LaneSweep {
   Tile input_tile(const Box& source, Range outputs);
   void stage_and_deal(const Box& source, Range outputs, const Tile& tile);
   void plan_axes(const Box& box, const Box& source);
-  void list_rows(const Taps& depth, const Taps& height, const Tile& x, const Tile& w);
+  std::span<RowPair> list_rows(const Taps& depth, const Taps& height, const Tile& x, const Tile& w);
 
   const ConvProblem& problem_;
   Pass pass_;
   const void* x_;
+  bool outgrows_cache_;
   const i64 lanes_ = vector_lanes();
   Scratch scratch_;
   std::array<AxisTaps, 2> outer_;

@@ -21,34 +21,32 @@ std::vector<Range> strided_pieces(i64 count, i64 step, const auto& size) {
 }
 
 i64 strip_size(i64 left, const StripLimits& limits) {
-  if (!limits.exact) return even_part(left, limits.sizes[0]);
+  if (!limits.exact) return even_part(left, 16 * limits.sizes[0] / 16);
   if (left % limits.sizes[1] == 0) return limits.sizes[1];
   return *std::ranges::find_if(limits.sizes, [&](int size) { return size <= left; });
 }
 
-u32 inputs_inside(const WindowAxis& a, i64 first, i64 count, i64 step) {
-  u32 inside = 0;
-  for (i64 i = 0; i < count; ++i) {
-    if (kernel::inside(first + i * step, a.input)) inside |= 1U << i;
-  }
-  return inside;
+std::uint64_t inputs_inside(const WindowAxis& a, i64 first, i64 count, i64 step) {
+  const Range inside = steps_inside(first, step, count, a.input);
+  return ((std::uint64_t{1} << inside.count) - 1) << inside.first;
 }
 
 }  // namespace
 
 RowPlan RowPlan::of(const WindowAxis& axis, Range outputs, i64 first_input,
                     const StripLimits& limits) {
-  // Within a phase. An axis has a stride or a spread, never both.
-  const i64 common = std::gcd(axis.stride * axis.spread, axis.dilation);
-  i64 output_step = axis.dilation / common;
-  const i64 tap_step = axis.stride / std::gcd(axis.stride, axis.dilation);
-  i64 max_taps = limits.taps;
+  RowPlan plan;
+  // Reading a row once, in order, is what the hardware's prefetchers follow.
+  if (axis.stride == 2 && axis.dilation == 1 && axis.window > 1) plan.spacing = 2;
+  const i64 stride = axis.stride / plan.spacing;
+  // Steps within a phase. An axis has a stride or a spread, never both.
+  i64 output_step = axis.dilation / std::gcd(stride * axis.spread, axis.dilation);
+  const i64 tap_step = stride / std::gcd(stride, axis.dilation);
+  i64 max_taps = std::min<i64>(7, limits.taps[plan.spacing - 1]);
   // A wide dilation leaves too few outputs that share inputs to fill a strip.
   if (output_step > 1 && 4 * output_step * axis.spread > outputs.count) output_step = max_taps = 1;
-
-  RowPlan plan;
   plan.output_step = output_step * axis.spread;
-  plan.input_step = output_step * axis.stride;
+  plan.input_step = output_step * stride;
   for (i64 first = 0; first < std::min(axis.spread, outputs.count); ++first) {
     const Phase phase = Phase::from(axis, outputs.first + first);
     const WindowAxis& a = phase.axis;
@@ -61,7 +59,8 @@ RowPlan RowPlan::of(const WindowAxis& axis, Range outputs, i64 first_input,
       const i64 first_run = std::ssize(plan.runs);
       for (const Range& taps : all_taps) {
         const i64 input = strip.first * a.stride - a.before + taps.first * a.dilation;
-        const u32 inside = inputs_inside(a, input, strip.count + taps.count - 1, plan.input_step);
+        const std::uint64_t inside =
+            inputs_inside(a, input, (strip.count - 1) * plan.spacing + taps.count, plan.input_step);
         if (inside == 0) continue;
         plan.runs.push_back({input - first_input, phase.tap + taps.first * phase.tap_step,
                              static_cast<int>(taps.count), inside});
@@ -71,6 +70,7 @@ RowPlan RowPlan::of(const WindowAxis& axis, Range outputs, i64 first_input,
                              {first_run, std::ssize(plan.runs) - first_run}});
     }
   }
+  std::ranges::sort(plan.strips, {}, &Strip::output);
   return plan;
 }
 

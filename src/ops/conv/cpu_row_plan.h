@@ -1,9 +1,10 @@
 // How depthwise convolution and its gradients cut up a row.
 //
 // A strip is a few outputs of a row that stay in registers. A run is a few taps of a filter row
-// whose inputs are as far apart as those of the strip's outputs, so that input i meets output o
-// through tap i - o, and one load feeds a multiply-add for each tap of the run. Any stride,
-// dilation and spread split into such strips and runs. Padding is skipped, never multiplied.
+// whose inputs are as far apart as those of the strip's outputs, or half as far: a spacing of 1 or
+// 2. Input i then meets output o through tap i - spacing * o, so one load feeds several
+// multiply-adds. Any stride, dilation and spread split into such strips and runs. Padding is
+// skipped, never multiplied.
 
 #pragma once
 
@@ -19,7 +20,7 @@ namespace stridon::tiles {
 struct StripLimits {
   std::span<const int> sizes;  ///< Of strips, descending.
   bool exact;                  ///< If not, a strip may be shorter than its size.
-  int taps;
+  std::array<int, 2> taps;     ///< Of runs, by their spacing.
 };
 
 /// How to compute some outputs of any row.
@@ -28,13 +29,14 @@ struct RowPlan {
     i64 input;  ///< Of its first tap, for the strip's first output.
     i64 tap;
     int taps;
-    u32 inside;  ///< Bit i is set unless input i is padding.
+    std::uint64_t inside;  ///< Bit i is set unless input i is padding.
   };
   struct Strip {
     i64 output;
     int outputs;
     Range runs;
   };
+  int spacing = 1;
   // From one member of a strip or run to the next.
   i64 output_step = 1;
   i64 input_step = 1;

@@ -1,20 +1,26 @@
 #include "ops/conv/cpu_strips.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
+#include "device/cpu/caches.h"
 #include "ops/cpu_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/conv/cpu_strips.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "ops/cpu_vectors-inl.h"
+#include "ops/cpu_words-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
 
-constexpr int max_taps = vector_registers == 32 ? 5 : 4;
+// In a run, by its spacing.
+constexpr std::array max_taps{vector_registers == 32 ? 7 : 5, 5};
+// Runs this short wait for memory, and testing each input would take as long as their arithmetic.
+constexpr int few_taps = 3;
 // Maps are mostly a power of 2 wide, or 7 times one.
 constexpr std::array all_sizes{16, 14, 8, 7, 4, 2, 1};
 constexpr std::span<const int> exact_sizes =
@@ -25,39 +31,64 @@ constexpr std::span<const int> sizes = Kind == Pass::filter ? exact_sizes : exac
 // So few that a run finds them in the first-level cache, where the last run left them.
 constexpr std::size_t rows_at_once = 9;
 
-/// Adds a run's products with some rows. `Usual` promises that its inputs are consecutive vectors,
-/// with padding only at the ends, which halves the instructions that do no arithmetic.
-template <Pass Kind, int Taps, bool Usual, int Outputs>
-HWY_INLINE void add_rows(const RowConvolution& row, std::span<const RowPair> pairs,
+/// Hides a value's origin from the compiler, which would else work out all that a loop derives from
+/// it ahead of the loop, and spill that.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+/// Those that a filter's usual padding, of half its taps, cannot reach.
+template <int Spacing, int Taps, int Outputs>
+constexpr std::uint64_t middle_inputs =
+    (std::uint64_t{1} << ((Outputs - 1) * Spacing + Taps - Taps / 2)) - (1U << (Taps / 2));
+
+/// Adds a run's products with some rows. `Usual` promises padding only at the ends.
+template <Pass Kind, int Spacing, int Taps, bool Usual, int Outputs>
+HWY_INLINE void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
                          const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
   // One sum for each tap would wait on its own last addition.
   constexpr int sets =
       Kind == Pass::filter && Outputs > 2 && Outputs + 2 * Taps < vector_registers ? 2 : 1;
-  const i64 input_step = Usual ? lanes : row.plan.input_step * row.x_pixel_pitch;
+  const i64 input_step = row.plan.input_step * row.x_pixel_pitch * word_bytes;
   const i64 tap_step = row.plan.tap_step * lanes;
   const float* const x = row.x + vector * row.x_vector_pitch;
   float* const filter = row.w + vector * row.w_vector_pitch + run.tap * lanes;
   const i64 first_input = run.input * row.x_pixel_pitch;
-  const u32 inside = run.inside;
-  for (const RowPair pair : pairs) {
+  const std::uint64_t all_inside = run.inside;
+  for (RowPair& pair : pairs) {
+    const Lookahead ahead = pair.ahead;
+    if constexpr (Usual) pair.ahead.bytes_done += ahead.bytes_a_run;
+    const std::uint64_t inside = opaque(all_inside);
+    float* const weights = filter + pair.w;
     Floats w[sets][Taps];
     STRIDON_IN_REGISTERS
     for (int tap = 0; tap < Taps; ++tap) {
       w[sets - 1][tap] = hn::Zero(floats);
-      w[0][tap] = Kind == Pass::filter ? hn::Zero(floats)
-                                       : hn::Load(floats, filter + pair.w + tap * tap_step);
+      w[0][tap] =
+          Kind == Pass::filter ? hn::Zero(floats) : hn::Load(floats, weights + tap * tap_step);
     }
-    i64 word = pair.x + first_input;
+    // A number, since padding has no address.
+    auto address = reinterpret_cast<std::uintptr_t>(x) + (pair.x + first_input) * word_bytes;
     STRIDON_IN_REGISTERS
-    for (int input = 0; input < Outputs + Taps - 1; ++input, word += input_step) {
-      const bool known_inside = Usual && input >= Taps - 1 && input < Outputs;
-      if (!known_inside && HWY_UNLIKELY((inside >> input & 1U) == 0)) continue;
-      const Floats value = hn::LoadU(floats, x + word);
+    for (int input = 0; input < (Outputs - 1) * Spacing + Taps;
+         ++input, address = opaque(address + input_step)) {
+      if (Usual && input < Outputs * Spacing)
+        prefetch<CacheLevel::first>(ahead.start, ahead.bytes_done + input * lanes * word_bytes);
+      const bool known_inside = Usual && (middle_inputs<Spacing, Taps, Outputs> >> input & 1U) != 0;
+      if (!known_inside && HWY_UNLIKELY((inside & std::uint64_t{1} << input) == 0)) continue;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      Floats value = hn::LoadU(floats, reinterpret_cast<const float*>(address));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+      asm("" : "+v"(value.raw));  // Else GCC loads it again for each tap.
+#endif
+
       STRIDON_IN_REGISTERS
-      for (int tap = 0; tap < Taps; ++tap) {
-        const int output = input - tap;
+      for (int tap = input % Spacing; tap < Taps; tap += Spacing) {
+        const int output = (input - tap) / Spacing;
         if (output < 0 || output >= Outputs) continue;
-        Floats& weight = w[input % sets][tap];
+        Floats& weight = w[output % sets][tap];
         if constexpr (Kind == Pass::filter) {
           weight = hn::MulAdd(value, y[output], weight);
         } else {
@@ -68,7 +99,7 @@ HWY_INLINE void add_rows(const RowConvolution& row, std::span<const RowPair> pai
     if constexpr (Kind == Pass::filter) {
       STRIDON_IN_REGISTERS
       for (int tap = 0; tap < Taps; ++tap) {
-        float* const total = filter + pair.w + tap * tap_step;
+        float* const total = weights + tap * tap_step;
         const Floats sum = sets == 1 ? w[0][tap] : hn::Add(w[0][tap], w[sets - 1][tap]);
         hn::Store(hn::Add(hn::Load(floats, total), sum), floats, total);
       }
@@ -76,19 +107,37 @@ HWY_INLINE void add_rows(const RowConvolution& row, std::span<const RowPair> pai
   }
 }
 
-template <Pass Kind, int Taps, int Outputs>
-HWY_INLINE void add_run(const RowConvolution& row, std::span<const RowPair> pairs,
+template <Pass Kind, int Spacing, int Taps = max_taps[Spacing - 1], int Outputs>
+HWY_INLINE void add_run(const RowConvolution& row, std::span<RowPair> pairs,
                         const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
-  if constexpr (Taps > 1) {
-    if (run.taps < Taps) return add_run<Kind, Taps - 1>(row, pairs, run, vector, y);
+  if constexpr (Taps > Spacing) {
+    if (run.taps < Taps) return add_run<Kind, Spacing, Taps - 1>(row, pairs, run, vector, y);
   }
-  if constexpr (Taps >= 3 && Outputs >= Taps) {
-    constexpr u32 middle = (1U << Outputs) - (1U << (Taps - 1));
-    if ((run.inside & middle) == middle && row.plan.input_step * row.x_pixel_pitch == lanes) {
-      return add_rows<Kind, Taps, true>(row, pairs, run, vector, y);
-    }
+  if constexpr (Taps <= few_taps && Outputs >= 7) {
+    constexpr std::uint64_t middle = middle_inputs<Spacing, Taps, Outputs>;
+    if ((run.inside & middle) == middle)
+      return add_rows<Kind, Spacing, Taps, true>(row, pairs, run, vector, y);
   }
-  add_rows<Kind, Taps, false>(row, pairs, run, vector, y);
+  add_rows<Kind, Spacing, Taps, false>(row, pairs, run, vector, y);
+}
+
+template <int Outputs>
+HWY_INLINE void store_strip(const Floats (&y)[Outputs], int outputs, float* to, i64 step,
+                            i64 channels, bool streams) {
+  if (channels < lanes) {
+    HWY_ALIGN float spilled[Outputs][lanes];
+    STRIDON_IN_REGISTERS
+    for (int i = 0; i < Outputs; ++i) hn::Store(y[i], floats, spilled[i]);
+#pragma GCC unroll 1
+    for (int i = 0; i < outputs; ++i)
+      store_words<false>(hn::Load(floats, spilled[i]), to + i * step, channels);
+    return;
+  }
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < Outputs; ++i, to = opaque(to + step)) {
+    if (i == outputs) return;
+    lanes == max_lanes&& streams ? hn::Stream(y[i], floats, to) : hn::StoreU(y[i], floats, to);
+  }
 }
 
 template <Pass Kind, int Outputs>
@@ -96,8 +145,7 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
   const RowPlan& plan = row.plan;
   const auto runs = std::span(plan.runs).subspan(strip.runs.first, strip.runs.count);
   const i64 output_step = plan.output_step * row.y_pixel_pitch;
-  for (i64 vector = 0; vector < row.vectors; ++vector) {
-    for (Lookahead& ahead : row.ahead) ahead.advance();
+  for (i64 vector = 0; vector * lanes < row.channels; ++vector) {
     float* const first = row.y + vector * row.y_vector_pitch + strip.output * row.y_pixel_pitch;
     Floats y[Outputs];
     STRIDON_IN_REGISTERS
@@ -107,13 +155,14 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
     }
     for (std::span left = row.rows; !left.empty();) {
       const std::span pairs = left.first(std::min(left.size(), rows_at_once));
-      for (const RowPlan::Run& run : runs) add_run<Kind, max_taps>(row, pairs, run, vector, y);
+      for (const RowPlan::Run& run : runs) {
+        plan.spacing == 1 ? add_run<Kind, 1>(row, pairs, run, vector, y)
+                          : add_run<Kind, 2>(row, pairs, run, vector, y);
+      }
       left = left.subspan(pairs.size());
     }
-    const int stored = Kind == Pass::filter ? 0 : strip.outputs;
-    STRIDON_IN_REGISTERS
-    for (int output = 0; output < Outputs; ++output) {
-      if (output < stored) hn::StoreU(y[output], floats, first + output * output_step);
+    if constexpr (Kind == Pass::forward) {
+      store_strip(y, strip.outputs, first, output_step, row.channels - vector * lanes, row.streams);
     }
   }
 }
@@ -128,7 +177,7 @@ HWY_INLINE void fit_strip(const RowConvolution& row, const RowPlan::Strip& strip
 }
 
 void convolve_strips(Pass pass, const RowConvolution& row) {
-  for (const RowPlan::Strip& strip : row.plan.strips) {
+  for (const RowPlan::Strip& strip : row.strips) {
     pass == Pass::filter ? fit_strip<Pass::filter>(row, strip)
                          : fit_strip<Pass::forward>(row, strip);
   }
@@ -168,6 +217,8 @@ StripLimits strip_limits(Pass pass) { return HWY_DYNAMIC_DISPATCH(limits_of)(pas
 void convolve_row(Pass pass, const RowConvolution& row) {
   HWY_DYNAMIC_DISPATCH(convolve_strips)(pass, row);
 }
+
+void finish_streaming() { hwy::FlushStream(); }
 
 void deal_lanes(const float* from, i64 from_pitch, const i32* sources, i64 pixels, float* to) {
   HWY_DYNAMIC_DISPATCH(deal_vector)(from, from_pitch, sources, pixels, to);

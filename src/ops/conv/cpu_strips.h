@@ -6,10 +6,11 @@
 #include <span>
 
 #include "ops/conv/cpu_row_plan.h"
-#include "ops/cpu_lookahead.h"
 #include "ops/cpu_staging.h"
 
 namespace stridon::tiles {
+
+inline constexpr i64 word_bytes = sizeof(float);
 
 enum class Pass : bool {
   forward,  ///< y = bias + x * w
@@ -19,29 +20,41 @@ enum class Pass : bool {
 /// On the target that is now chosen.
 StripLimits strip_limits(Pass pass);
 
+/// Memory that is needed soon. Runs of few taps, which would wait for memory, ask for it in order
+/// between their own loads.
+struct Lookahead {
+  const void* start;
+  i64 bytes_done = 0;
+  i64 bytes_a_run = 0;
+};
+
 /// The words at which a row of x and the filter row that multiplies it start.
 struct RowPair {
   i64 x;
   i64 w;
+  Lookahead ahead;
 };
 
 struct RowConvolution {
   const RowPlan& plan;
-  std::span<const RowPair> rows;
-  i64 vectors;
+  std::span<const RowPlan::Strip> strips{};
+  std::span<RowPair> rows{};
+  i64 channels;  ///< Whole vectors are read, but only these are stored in y.
   const float* x;
   i64 x_pixel_pitch;
   i64 x_vector_pitch;
   float* w;  ///< An aligned vector for each tap.
   i64 w_vector_pitch;
   const float* bias;
-  float* y;
+  float* y = nullptr;
   i64 y_pixel_pitch;
   i64 y_vector_pitch;
-  std::span<Lookahead> ahead;  ///< Advanced once for each strip of each vector.
+  bool streams;  ///< Whether y, whose vectors are then aligned, may bypass the cache.
 };
 
 void convolve_row(Pass pass, const RowConvolution& row);
+/// Lets other threads see what this one has streamed.
+void finish_streaming();
 
 /// Lane l of each pixel of `to` takes word `sources[l]` of that pixel of `from`. `sources` ascend,
 /// and a vector past the end of `from` must be readable.

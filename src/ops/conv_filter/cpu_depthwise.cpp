@@ -18,18 +18,12 @@ AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, Filt
     for (i64 number = numbers.first; number < numbers.end(); ++number) {
       const Box box = tiles[number];
       Tile grad = Tile::by_vector(scratch->buffer(0), extents_of(box));
-      if (is_tile_already(problem.y, box[1])) {
+      if (reads_as_tile(problem.y, box)) {
         grad = tile_in_place(problem.y, at.grad, box);
       } else {
         stage(problem.y, at.grad, box, grad);
       }
-      std::array<Lookahead, 2> ahead;
-      if (number + 1 < tiles.count()) {
-        const Box next = tiles[number + 1];
-        ahead = {Lookahead(problem.x, at.x, sweep->source_of(next)),
-                 Lookahead(problem.y, at.grad, next)};
-      }
-      sweep->run(box, grad, sums, nullptr, ahead);
+      sweep->run(box, grad, sums, nullptr, false);
     }
   };
 }
