@@ -9,4 +9,4 @@
 #endif
 
 /// Unrolls the next loop wholly, which lets the arrays that it indexes live in registers.
-#define STRIDON_IN_REGISTERS _Pragma("GCC unroll 32")
+#define STRIDON_IN_REGISTERS _Pragma("GCC unroll 64")

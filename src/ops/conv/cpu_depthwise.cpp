@@ -9,7 +9,7 @@
 #include "core/checked.h"
 #include "device/cpu/threads.h"
 #include "ops/conv/cpu_epilogue.h"
-#include "ops/conv/cpu_lanes.h"
+#include "ops/conv/cpu_sweep.h"
 
 namespace stridon {
 namespace tiles {
@@ -41,7 +41,7 @@ void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperand
   const bool streams = direct && pays_to_stream(problem, at.y);
   const Extents& tile = tasks.tile();
   parallel_for(tasks.count(), lane_tile_cost(problem, tile), [&](i64 first, i64 last) {
-    LaneSweep sweep(problem, Pass::forward, at.x, tile);
+    Sweep sweep(problem, Pass::forward, at.x, tile);
     const Scratch scratch{tile_words(tile), problem.residual.present() ? tile_words(tile) : 0};
     for (i64 task = first; task < last; ++task) {
       const Box box = tasks[task];
@@ -70,7 +70,10 @@ Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/)
   recipe.run_on_host(
       slots_with_packed_filter(problem, recipe, words),
       [problem, tasks](Addresses at) { convolve(problem, tasks, ConvOperands(at)); });
-  return {{recipe}, lane_objection(problem)};
+  const i64 inputs = problem.group_inputs();
+  const i64 outputs = problem.group_outputs();
+  const bool wide = std::max(inputs, outputs) >= max_lanes || inputs * outputs > 4 * i64{max_lanes};
+  return {{recipe}, wide ? "a group's channels fill vectors, which suits a matrix product" : ""};
 }
 
 }  // namespace stridon

@@ -18,7 +18,7 @@ namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
 
 // In a run, by its spacing.
-constexpr std::array max_taps{vector_registers == 32 ? 7 : 5, 5};
+constexpr std::array max_taps{vector_registers == 32 ? 7 : 5, vector_registers == 32 ? 7 : 5};
 // Runs this short wait for memory, and testing each input would take as long as their arithmetic.
 constexpr int few_taps = 3;
 // Maps are mostly a power of 2 wide, or 7 times one.
@@ -51,11 +51,11 @@ HWY_INLINE void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
   // One sum for each tap would wait on its own last addition.
   constexpr int sets =
       Kind == Pass::filter && Outputs > 2 && Outputs + 2 * Taps < vector_registers ? 2 : 1;
-  const i64 input_step = row.plan.input_step * row.x_pixel_pitch * word_bytes;
-  const i64 tap_step = row.plan.tap_step * lanes;
-  const float* const x = row.x + vector * row.x_vector_pitch;
-  float* const filter = row.w + vector * row.w_vector_pitch + run.tap * lanes;
-  const i64 first_input = run.input * row.x_pixel_pitch;
+  const i64 input_step = row.plan.input_step * row.x_pitches.pixel * word_bytes;
+  const i64 tap_step = row.plan.tap_step * row.w_pitches.pixel;
+  const float* const x = row.x + vector * row.x_pitches.vector;
+  float* const filter = row.w + vector * row.w_pitches.vector + run.tap * row.w_pitches.pixel;
+  const i64 first_input = run.input * row.x_pitches.pixel;
   const std::uint64_t all_inside = run.inside;
   for (RowPair& pair : pairs) {
     const Lookahead ahead = pair.ahead;
@@ -121,22 +121,20 @@ HWY_INLINE void add_run(const RowConvolution& row, std::span<RowPair> pairs,
   add_rows<Kind, Spacing, Taps, false>(row, pairs, run, vector, y);
 }
 
-template <int Outputs>
+enum class Store : std::uint8_t { whole, streaming, partial };
+
+template <Store How, int Outputs>
 HWY_INLINE void store_strip(const Floats (&y)[Outputs], int outputs, float* to, i64 step,
-                            i64 channels, bool streams) {
-  if (channels < lanes) {
-    HWY_ALIGN float spilled[Outputs][lanes];
-    STRIDON_IN_REGISTERS
-    for (int i = 0; i < Outputs; ++i) hn::Store(y[i], floats, spilled[i]);
-#pragma GCC unroll 1
-    for (int i = 0; i < outputs; ++i)
-      store_words<false>(hn::Load(floats, spilled[i]), to + i * step, channels);
-    return;
-  }
+                            i64 channels) {
   STRIDON_IN_REGISTERS
-  for (int i = 0; i < Outputs; ++i, to = opaque(to + step)) {
-    if (i == outputs) return;
-    lanes == max_lanes&& streams ? hn::Stream(y[i], floats, to) : hn::StoreU(y[i], floats, to);
+  for (int i = 0; i < Outputs; ++i) {
+    if (HWY_UNLIKELY(i >= outputs)) continue;
+    if (i > 0) to = opaque(to + step);
+    if constexpr (How == Store::streaming) {
+      hn::Stream(y[i], floats, to);
+    } else {
+      store_words<How == Store::whole>(y[i], to, channels);
+    }
   }
 }
 
@@ -144,9 +142,9 @@ template <Pass Kind, int Outputs>
 HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip& strip) {
   const RowPlan& plan = row.plan;
   const auto runs = std::span(plan.runs).subspan(strip.runs.first, strip.runs.count);
-  const i64 output_step = plan.output_step * row.y_pixel_pitch;
+  const i64 output_step = plan.output_step * row.y_pitches.pixel;
   for (i64 vector = 0; vector * lanes < row.channels; ++vector) {
-    float* const first = row.y + vector * row.y_vector_pitch + strip.output * row.y_pixel_pitch;
+    float* const first = row.y + vector * row.y_pitches.vector + strip.output * row.y_pitches.pixel;
     Floats y[Outputs];
     STRIDON_IN_REGISTERS
     for (int output = 0; output < Outputs; ++output) {
@@ -162,7 +160,14 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
       left = left.subspan(pairs.size());
     }
     if constexpr (Kind == Pass::forward) {
-      store_strip(y, strip.outputs, first, output_step, row.channels - vector * lanes, row.streams);
+      const i64 channels = row.channels - vector * lanes;
+      if (channels < lanes) {
+        store_strip<Store::partial>(y, strip.outputs, first, output_step, channels);
+      } else if (lanes == max_lanes && row.streams) {  // Only whole cache lines stream well.
+        store_strip<Store::streaming>(y, strip.outputs, first, output_step, lanes);
+      } else {
+        store_strip<Store::whole>(y, strip.outputs, first, output_step, lanes);
+      }
     }
   }
 }

@@ -36,19 +36,21 @@ struct RowPair {
 };
 
 struct RowConvolution {
+  struct Pitches {
+    i64 pixel;
+    i64 vector;
+  };
   const RowPlan& plan;
   std::span<const RowPlan::Strip> strips{};
   std::span<RowPair> rows{};
   i64 channels;  ///< Whole vectors are read, but only these are stored in y.
-  const float* x;
-  i64 x_pixel_pitch;
-  i64 x_vector_pitch;
+  const float* x = nullptr;
+  Pitches x_pitches;
   float* w;  ///< An aligned vector for each tap.
-  i64 w_vector_pitch;
+  Pitches w_pitches;
   const float* bias;
   float* y = nullptr;
-  i64 y_pixel_pitch;
-  i64 y_vector_pitch;
+  Pitches y_pitches;
   bool streams;  ///< Whether y, whose vectors are then aligned, may bypass the cache.
 };
 

@@ -3,15 +3,23 @@
 
 #include <memory>
 
-#include "ops/conv/cpu_lanes.h"
+#include "ops/conv/cpu_sweep.h"
 #include "ops/conv_filter/cpu_slices.h"
 
 namespace stridon {
 namespace tiles {
 namespace {
 
+/// A product uses each staged element once for each input channel, and lanes once for each tap
+/// that reaches it.
+bool suits_products(const ConvProblem& problem) {
+  auto uses = static_cast<double>(problem.taps());
+  for (const WindowAxis& a : problem.axes) uses /= static_cast<double>(a.stride);
+  return problem.group_outputs() >= max_lanes && uses < static_cast<double>(problem.group_inputs());
+}
+
 AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, FilterOperands at) {
-  const auto sweep = std::make_shared<LaneSweep>(problem, Pass::filter, at.x, blocks.tile);
+  const auto sweep = std::make_shared<Sweep>(problem, Pass::filter, at.x, blocks.tile);
   const auto scratch = std::make_shared<Scratch>(Scratch{tile_words(blocks.tile)});
   return [&problem, at, sweep, scratch](const Box& /*block*/, const Tile& sums, const Tiling& tiles,
                                         Range numbers) {
@@ -41,7 +49,8 @@ Proposal cpu_depthwise(const FilterProblem& problem, const DeviceInfo& /*device*
   block[1] = tile[1];
   return {sum_by_slices(problem, {block, 1, Tile::by_vector, tile, lane_tile_cost(forward, tile)},
                         make_adder),
-          lane_objection(forward)};
+          suits_products(forward) ? "a group's outputs fill a vector, which suits a matrix product"
+                                  : ""};
 }
 
 }  // namespace stridon

@@ -6,6 +6,7 @@
 
 #include "ops/conv/cpu_product.h"
 #include "ops/conv_filter/cpu_slices.h"
+#include "ops/points.h"
 
 namespace stridon {
 namespace tiles {
@@ -13,6 +14,7 @@ namespace {
 
 // A tile of x, one of the gradient and a block's sums fit in the second-level cache together.
 constexpr i64 max_block_channels = 256;
+constexpr i64 max_block_words = 160 << 10;
 constexpr i64 max_tile_pixels = 128;
 
 /// One thread's buffers and tables.
@@ -27,7 +29,18 @@ class Worker {
     for (i64 pixel = 0; pixel < pixels_in(blocks.tile); ++pixel) terms_.push_back(pixel * pitch_);
   }
 
-  void add(const Box& block, const Tile& sums, Box box) {
+  void add(const Box& block, const Tile& sums, const Box& box) {
+    for_each_point({1, 1, block[2].count, block[3].count, block[4].count}, [&](const Point& tap) {
+      Box one = block;
+      for (int axis = 2; axis < 5; ++axis) one[axis] = {block[axis].first + tap[axis], 1};
+      add_tap(one, {sums.row(tap[2], tap[3]) + tap[4] * sums.pitches[4], sums.pitches}, box);
+    });
+  }
+
+ private:
+  enum : std::uint8_t { x_buffer, panel_buffer };
+
+  void add_tap(const Box& block, const Tile& sums, Box box) {
     const Range outputs = block[1];
     const i64 group = outputs.first / problem_.group_outputs();
     Transfer x{.dtype = problem_.x.dtype,
@@ -67,9 +80,6 @@ class Worker {
     }
   }
 
- private:
-  enum : std::uint8_t { x_buffer, panel_buffer };
-
   const ConvProblem& problem_;
   FilterOperands at_;
   const i64 lanes_ = vector_lanes();
@@ -93,8 +103,15 @@ AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, Filt
 Proposal cpu_products(const FilterProblem& problem, const DeviceInfo& /*device*/) {
   using namespace tiles;
   const ConvProblem& forward = problem.forward;
-  const Extents block{even_part(forward.group_inputs(), max_block_channels, max_lanes),
-                      even_part(forward.group_outputs(), max_block_channels, max_lanes), 1, 1, 1};
+  Extents block{even_part(forward.group_inputs(), max_block_channels, max_lanes),
+                even_part(forward.group_outputs(), max_block_channels, max_lanes),
+                forward.w.shape[2], forward.w.shape[3], forward.w.shape[4]};
+  // Taps are cut last, since they mostly lie innermost in dw.
+  for (const int axis : {1, 0, 2, 3, 4}) {
+    const i64 least = axis < 2 ? 2 * max_panel_channels : 1;
+    while (volume(block) > max_block_words && block[axis] > least)
+      block[axis] = std::max(divide_up<i64>(block[axis], 2), least);
+  }
   Extents tile = extents_of(forward.y.shape);
   tile[1] = block[1];
   i64 room = max_tile_pixels;
@@ -102,7 +119,7 @@ Proposal cpu_products(const FilterProblem& problem, const DeviceInfo& /*device*/
     tile[axis] = even_part(std::max<i64>(tile[axis], 1), room);
     room /= tile[axis];
   }
-  const double cost = volume(tile) * (0.2 + 0.01 * static_cast<double>(block[0]));
+  const double cost = volume(tile) * (0.2 + 0.01 * static_cast<double>(pixels_in(block)));
   return {sum_by_slices(problem, {block, forward.groups, Tile::by_pixel, tile, cost}, make_adder)};
 }
 

@@ -1,0 +1,152 @@
+#include "ops/conv/cpu_sweep.h"
+
+#include <algorithm>
+
+#include "device/cpu/caches.h"
+#include "ops/conv/cpu_phases.h"
+
+namespace stridon::tiles {
+namespace {
+
+// A staged vector of channels this small leaves room for others in the first-level cache.
+constexpr i64 small_vector_words = 4 << 10;
+constexpr i64 first_level_words = 8 << 10;
+
+/// Rows run along the width, where memory is in order, unless another axis gives each load far
+/// more to do.
+std::array<int, 3> order_axes(const ConvProblem& problem, const Extents& tile) {
+  const auto merit = [&](int axis) {
+    const WindowAxis& a = problem.axes[axis - 2];
+    return std::min<i64>(tile[axis], 8) *
+           std::min<i64>(divide_up(a.window, a.stride * a.spread), 7);
+  };
+  const int best = merit(2) > merit(3) ? 2 : 3;
+  if (merit(best) < 4 * merit(4)) return {2, 3, 4};
+  return {5 - best, 4, best};
+}
+
+/// In bytes.
+struct NextRow {
+  i64 distance;
+  i64 length;
+};
+
+NextRow next_row(const Tile& tile, const Box& box) {
+  return {tile.pitches[3] * word_bytes, box[4].count * tile.pitches[4] * word_bytes};
+}
+
+/// Has the row's pairs ask for the next row of y, and for the `stride` rows of x that it adds.
+void look_ahead(const RowConvolution& row, i64 stride, NextRow x, NextRow y) {
+  const i64 runs =
+      std::max<i64>(std::ssize(row.plan.runs), 1) * divide_up<i64>(row.channels, vector_lanes());
+  for (i64 step = row.streams ? 1 : 0; RowPair& pair : row.rows) {
+    if (step > stride) return;
+    pair.ahead = step == 0
+                     ? Lookahead{row.y, y.distance, y.length / runs}
+                     : Lookahead{row.x + row.rows.back().x, step * x.distance, x.length / runs};
+    ++step;
+  }
+}
+
+}  // namespace
+
+bool outgrows_cache(const ConvProblem& problem) {
+  return problem.x.bytes().size() + problem.y.bytes().size() > usable_cache_bytes() / 4 * 3;
+}
+
+Sweep::Sweep(const ConvProblem& problem, Pass pass, const void* x, const Extents& tile)
+    : problem_(problem),
+      pass_(pass),
+      outgrows_cache_(outgrows_cache(problem)),
+      order_(order_axes(problem, tile)),
+      input_(problem, x, tile) {}
+
+void Sweep::run(const Box& box, const Tile& y, const Tile& w, const float* bias, bool streams) {
+  const Box source = source_of(problem_, box);
+  const Tile x = input_.fetch(source, box[1]);
+  plan_axes(box, source);
+  const auto [planes, rows, pixels] = order_;
+  const i64 lanes = vector_lanes();
+  // A large staged vector's rows stay in the first-level cache only if it is taken alone, and many
+  // long rows only if its strips are.
+  const i64 together = x.pitches[1] <= small_vector_words ? box[1].count : lanes;
+  const i64 window_rows =
+      problem_.group_inputs() * problem_.taps() / problem_.axes[pixels - 2].window;
+  const bool alone =
+      x.pitches[pixels] <= 16 && window_rows * source[pixels].count * lanes > 8 << 10;
+  const std::span strips = plan_.strips;
+  const std::size_t abreast = alone ? 1 : strips.size();
+  const bool looks_ahead =
+      outgrows_cache_ && !input_.holds(x) && !alone && x.pitches[pixels] == box[1].count;
+
+  std::array<Range, 2> listed{Range{-1}};
+  for (i64 channel = 0; channel < box[1].count; channel += together) {
+    const i64 vector = channel / lanes;
+    RowConvolution row{.plan = plan_,
+                       .channels = std::min(together, box[1].count - channel),
+                       .x_pitches = {x.pitches[pixels], x.pitches[1]},
+                       .w = w.floats() + vector * w.pitches[1],
+                       .w_pitches = {w.pitches[pixels], w.pitches[1]},
+                       .bias = bias == nullptr ? nullptr : bias + channel,
+                       .y_pitches = {y.pitches[pixels], y.pitches[1]},
+                       .streams = streams};
+    for (std::size_t strip = 0; strip < strips.size(); strip += abreast) {
+      row.strips = strips.subspan(strip, abreast);
+      for (i64 i = 0; i < box[planes].count; ++i) {
+        for (i64 j = 0; j < box[rows].count; ++j) {
+          const Taps& outer = outer_[0].taps[i];
+          const Taps& inner = outer_[1].taps[j];
+          const std::array taps{outer.inside, inner.inside};
+          if (std::exchange(listed, taps) != taps) list_rows(outer, inner, x, w);
+          row.rows = pairs_;
+          row.x = x.floats() + vector * x.pitches[1] + outer.input * x.pitches[planes] +
+                  inner.input * x.pitches[rows];
+          row.y = y.floats() + vector * y.pitches[1] + i * y.pitches[planes] + j * y.pitches[rows];
+          if (looks_ahead)
+            look_ahead(row, problem_.axes[1].stride, next_row(x, source), next_row(y, box));
+          convolve_row(pass_, row);
+        }
+      }
+    }
+  }
+}
+
+void Sweep::plan_axes(const Box& box, const Box& source) {
+  if (const int axis = order_[2]; std::exchange(planned_outputs_, box[axis]) != box[axis]) {
+    plan_ =
+        RowPlan::of(problem_.axes[axis - 2], box[axis], source[axis].first, strip_limits(pass_));
+  }
+  for (int place = 0; place < 2; ++place) {
+    const int axis = order_[place];
+    auto& [outputs, taps] = outer_[place];
+    if (std::exchange(outputs, box[axis]) == box[axis]) continue;
+    taps.clear();
+    for (i64 output = outputs.first; output < outputs.end(); ++output) {
+      const Phase phase = Phase::from(problem_.axes[axis - 2], output);
+      const WindowAxis& a = phase.axis;
+      const auto [skipped, count] = steps_inside(-a.before, a.dilation, a.window, a.input);
+      taps.push_back({{phase.tap + skipped * phase.tap_step, count},
+                      phase.tap_step,
+                      a.dilation,
+                      count == 0 ? 0 : skipped * a.dilation - a.before - source[axis].first});
+    }
+  }
+}
+
+void Sweep::list_rows(const Taps& planes, const Taps& rows, const Tile& x, const Tile& w) {
+  pairs_.clear();
+  for (i64 input = 0; input < problem_.group_inputs(); ++input) {
+    for (i64 i = 0; i < planes.inside.count; ++i) {
+      const i64 plane = input * x.pitches[0] + i * planes.input_step * x.pitches[order_[0]];
+      const i64 filter =
+          input * w.pitches[0] + (planes.inside.first + i * planes.tap_step) * w.pitches[order_[0]];
+      for (i64 j = 0; j < rows.inside.count; ++j) {
+        pairs_.push_back({plane + j * rows.input_step * x.pitches[order_[1]],
+                          filter + (rows.inside.first + j * rows.tap_step) * w.pitches[order_[1]],
+                          {w.data}});
+      }
+    }
+  }
+}
+
+}  // namespace stridon::tiles

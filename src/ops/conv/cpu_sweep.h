@@ -1,0 +1,51 @@
+// The walk over the rows of a tile, for depthwise convolution and for its filter's gradient.
+
+#pragma once
+
+#include <vector>
+
+#include "ops/conv/cpu_lanes.h"
+#include "ops/conv/cpu_strips.h"
+
+namespace stridon::tiles {
+
+/// Whether x and y together are too large to stay in the last-level cache.
+bool outgrows_cache(const ConvProblem& problem);
+
+/// One thread's buffers and tables.
+class Sweep {
+ public:
+  Sweep(const ConvProblem& problem, Pass pass, const void* x, const Extents& tile);
+
+  /// Makes the pass over a box of y. `w` is a by_vector tile of outputs_as_channels. It and `bias`
+  /// start at the box's first channel.
+  void run(const Box& box, const Tile& y, const Tile& w, const float* bias, bool streams);
+
+ private:
+  /// The taps that reach x from one output on one axis.
+  struct Taps {
+    Range inside;  ///< The first, and how many there are.
+    i64 tap_step;
+    i64 input_step;
+    i64 input;  ///< Of the first, from the source's start.
+  };
+  struct AxisTaps {
+    Range outputs;
+    std::vector<Taps> taps;
+  };
+
+  void plan_axes(const Box& box, const Box& source);
+  void list_rows(const Taps& planes, const Taps& rows, const Tile& x, const Tile& w);
+
+  const ConvProblem& problem_;
+  Pass pass_;
+  bool outgrows_cache_;
+  std::array<int, 3> order_;  ///< The axes that planes, rows and the pixels of a row step along.
+  LaneInput input_;
+  std::array<AxisTaps, 2> outer_;
+  Range planned_outputs_;
+  RowPlan plan_;
+  std::vector<RowPair> pairs_;
+};
+
+}  // namespace stridon::tiles
