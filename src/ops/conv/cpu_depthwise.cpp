@@ -21,13 +21,13 @@ bool sums_are_results(const ConvProblem& problem) {
          !problem.residual.present() && problem.activation == Activation::none;
 }
 
-/// Whole lines of a result that the cache could not keep anyway need not be read first.
+/// A result that the cache could not keep need not be read first, if each vector is a whole line.
 bool pays_to_stream(const ConvProblem& problem, void* y) {
   const auto whole_lines = [&](int axis) {
     return problem.y.shape[axis] == 1 || problem.y.strides[axis] % max_lanes == 0;
   };
-  return next_cache_line(y) == y && std::ranges::all_of(std::array{0, 2, 3, 4}, whole_lines) &&
-         outgrows_cache(problem);
+  return vector_lanes() == max_lanes && next_cache_line(y) == y &&
+         std::ranges::all_of(std::array{0, 2, 3, 4}, whole_lines) && outgrows_cache(problem);
 }
 
 void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperands& at) {

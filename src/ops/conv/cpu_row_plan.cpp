@@ -42,7 +42,7 @@ RowPlan RowPlan::of(const WindowAxis& axis, Range outputs, i64 first_input,
   // Steps within a phase. An axis has a stride or a spread, never both.
   i64 output_step = axis.dilation / std::gcd(stride * axis.spread, axis.dilation);
   const i64 tap_step = stride / std::gcd(stride, axis.dilation);
-  i64 max_taps = limits.taps[plan.spacing - 1];
+  i64 max_taps = limits.taps;
   // A wide dilation leaves too few outputs that share inputs to fill a strip.
   if (output_step > 1 && 4 * output_step * axis.spread > outputs.count) output_step = max_taps = 1;
   plan.output_step = output_step * axis.spread;

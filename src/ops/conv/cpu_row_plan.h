@@ -20,7 +20,7 @@ namespace stridon::tiles {
 struct StripLimits {
   std::span<const int> sizes;  ///< Of strips, descending.
   bool exact;                  ///< If not, a strip may be shorter than its size.
-  std::array<int, 2> taps;     ///< Of runs, by their spacing.
+  int taps;                    ///< The most in a run.
 };
 
 /// How to compute some outputs of any row.

@@ -17,8 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
 
-// In a run, by its spacing.
-constexpr std::array max_taps{vector_registers == 32 ? 7 : 5, vector_registers == 32 ? 7 : 5};
+constexpr int max_taps = vector_registers == 32 ? 7 : 5;
 // Runs this short wait for memory, and testing each input would take as long as their arithmetic.
 constexpr int few_taps = 3;
 // Maps are mostly a power of 2 wide, or 7 times one.
@@ -46,8 +45,8 @@ constexpr std::uint64_t middle_inputs =
 
 /// Adds a run's products with some rows. `Usual` promises padding only at the ends.
 template <Pass Kind, int Spacing, int Taps, bool Usual, int Outputs>
-HWY_INLINE void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
-                         const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
+STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
+                                      const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
   // One sum for each tap would wait on its own last addition.
   constexpr int sets =
       Kind == Pass::filter && Outputs > 2 && Outputs + 2 * Taps < vector_registers ? 2 : 1;
@@ -74,8 +73,9 @@ HWY_INLINE void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
     STRIDON_IN_REGISTERS
     for (int input = 0; input < (Outputs - 1) * Spacing + Taps;
          ++input, address = opaque(address + input_step)) {
-      if (Usual && input < Outputs * Spacing)
+      if (Usual && input < Outputs * Spacing && input * lanes % max_lanes == 0) {
         prefetch<CacheLevel::first>(ahead.start, ahead.bytes_done + input * lanes * word_bytes);
+      }
       const bool known_inside = Usual && (middle_inputs<Spacing, Taps, Outputs> >> input & 1U) != 0;
       if (!known_inside && HWY_UNLIKELY((inside & std::uint64_t{1} << input) == 0)) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -107,7 +107,7 @@ HWY_INLINE void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
   }
 }
 
-template <Pass Kind, int Spacing, int Taps = max_taps[Spacing - 1], int Outputs>
+template <Pass Kind, int Spacing, int Taps = max_taps, int Outputs>
 HWY_INLINE void add_run(const RowConvolution& row, std::span<RowPair> pairs,
                         const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
   if constexpr (Taps > Spacing) {
@@ -115,8 +115,9 @@ HWY_INLINE void add_run(const RowConvolution& row, std::span<RowPair> pairs,
   }
   if constexpr (Taps <= few_taps && Outputs >= 7) {
     constexpr std::uint64_t middle = middle_inputs<Spacing, Taps, Outputs>;
-    if ((run.inside & middle) == middle)
+    if ((run.inside & middle) == middle) {
       return add_rows<Kind, Spacing, Taps, true>(row, pairs, run, vector, y);
+    }
   }
   add_rows<Kind, Spacing, Taps, false>(row, pairs, run, vector, y);
 }
@@ -124,8 +125,8 @@ HWY_INLINE void add_run(const RowConvolution& row, std::span<RowPair> pairs,
 enum class Store : std::uint8_t { whole, streaming, partial };
 
 template <Store How, int Outputs>
-HWY_INLINE void store_strip(const Floats (&y)[Outputs], int outputs, float* to, i64 step,
-                            i64 channels) {
+STRIDON_TAKES_REGISTERS void store_strip(const Floats (&y)[Outputs], int outputs, float* to,
+                                         i64 step, i64 channels) {
   STRIDON_IN_REGISTERS
   for (int i = 0; i < Outputs; ++i) {
     if (HWY_UNLIKELY(i >= outputs)) continue;
@@ -163,7 +164,7 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
       const i64 channels = row.channels - vector * lanes;
       if (channels < lanes) {
         store_strip<Store::partial>(y, strip.outputs, first, output_step, channels);
-      } else if (lanes == max_lanes && row.streams) {  // Only whole cache lines stream well.
+      } else if (lanes == max_lanes && row.streams) {
         store_strip<Store::streaming>(y, strip.outputs, first, output_step, lanes);
       } else {
         store_strip<Store::whole>(y, strip.outputs, first, output_step, lanes);

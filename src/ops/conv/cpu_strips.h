@@ -51,7 +51,7 @@ struct RowConvolution {
   const float* bias;
   float* y = nullptr;
   Pitches y_pitches;
-  bool streams;  ///< Whether y, whose vectors are then aligned, may bypass the cache.
+  bool streams;  ///< Whether y, whose vectors are then cache lines, may bypass the cache.
 };
 
 void convolve_row(Pass pass, const RowConvolution& row);
