@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/cpu/caches.h"
 #include "ops/conv/cpu_strips.h"
 
 namespace stridon::tiles {
@@ -35,12 +36,12 @@ bool deals(const ConvProblem& problem) {
   return problem.group_inputs() > 1 || problem.group_outputs() > 1;
 }
 
-/// Staging pays if each row is read many times, or if its pixels crowd into few of the cache's
-/// sets.
+/// Staging pays if wide pixels are read many times, or crowd into few of the cache's sets.
 bool reads_in_place(const ConvProblem& problem) {
-  const i64 pitch = problem.x.strides[4];
+  const i64 pitch = std::abs(problem.x.strides[4]);
+  if (pitch % 1024 == 0) return false;
   if (pitch % 256 == 0) return problem.taps() <= 9;
-  const i64 longest = pitch <= 32 ? 11 : 7;
+  const i64 longest = pitch <= 2 * i64{max_lanes} ? 11 : 7;
   return problem.axes[1].window <= longest && problem.axes[2].window <= longest;
 }
 
@@ -73,6 +74,10 @@ std::string lane_refusal(const ConvProblem& problem) {
   return {};
 }
 
+bool outgrows_cache(const ConvProblem& problem) {
+  return problem.x.bytes().size() + problem.y.bytes().size() > usable_cache_bytes() / 4 * 3;
+}
+
 double lane_tile_cost(const ConvProblem& problem, const Extents& tile) {
   auto terms = static_cast<double>(problem.group_inputs() * problem.taps());
   for (const WindowAxis& a : problem.axes) terms /= static_cast<double>(a.spread);
@@ -84,10 +89,14 @@ Extents choose_lane_tile(const ConvProblem& problem) {
   tile[0] = 1;
   tile[1] = channels_to_stream(problem.x, tile[1]);
   // A large filter needs room for its halo, and so does one with three sides.
-  const i64 budget = std::max(usual_staged_words * (problem.axes[0].window > 1 ? 2 : 1),
-                              4 * staged_words(problem, {1, max_lanes, 1, 1, 1}));
+  const i64 window_words = staged_words(problem, {1, max_lanes, 1, 1, 1});
+  const i64 budget =
+      std::max(usual_staged_words * (problem.axes[0].window > 1 ? 2 : 1), 4 * window_words);
+  // Memory gives thin slices of pixels slowly, so they stay as thick as the halo allows.
+  const bool thick = is_channels_last(problem.x) && outgrows_cache(problem);
+  const i64 least_vectors = thick ? std::max<i64>(budget / window_words / 8, 1) : 1;
   return shrink_tile(
-      tile, max_lanes,
+      tile, even_part(tile[1], least_vectors * max_lanes, max_lanes),
       [&](const Extents& t) {
         const bool shareable = lane_tile_cost(problem, t) <= short_task_cost ||
                                Tiling(problem.y.shape, t, false).count() >= many_tasks;

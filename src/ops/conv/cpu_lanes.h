@@ -16,6 +16,9 @@ namespace stridon::tiles {
 /// Why such tiles cannot serve the problem, or nothing.
 std::string lane_refusal(const ConvProblem& problem);
 
+/// Whether x and y together are too large to stay in the last-level cache.
+bool outgrows_cache(const ConvProblem& problem);
+
 /// Of y. It does not depend on the target or on the threads.
 Extents choose_lane_tile(const ConvProblem& problem);
 /// About the nanoseconds that a tile takes.

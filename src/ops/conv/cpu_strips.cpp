@@ -18,7 +18,7 @@ namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
 
 constexpr int max_taps = vector_registers == 32 ? 7 : 5;
-// Runs this short wait for memory, and testing each input would take as long as their arithmetic.
+// In runs this short, testing each input would take as long as the arithmetic.
 constexpr int few_taps = 3;
 // Maps are mostly a power of 2 wide, or 7 times one.
 constexpr std::array all_sizes{16, 14, 8, 7, 4, 2, 1};
@@ -45,7 +45,7 @@ constexpr std::uint64_t middle_inputs =
 
 /// Adds a run's products with some rows. `Usual` promises padding only at the ends.
 template <Pass Kind, int Spacing, int Taps, bool Usual, int Outputs>
-STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<RowPair> pairs,
+STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<const RowPair> pairs,
                                       const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
   // One sum for each tap would wait on its own last addition.
   constexpr int sets =
@@ -56,9 +56,7 @@ STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<RowPa
   float* const filter = row.w + vector * row.w_pitches.vector + run.tap * row.w_pitches.pixel;
   const i64 first_input = run.input * row.x_pitches.pixel;
   const std::uint64_t all_inside = run.inside;
-  for (RowPair& pair : pairs) {
-    const Lookahead ahead = pair.ahead;
-    if constexpr (Usual) pair.ahead.bytes_done += ahead.bytes_a_run;
+  for (const RowPair pair : pairs) {
     const std::uint64_t inside = opaque(all_inside);
     float* const weights = filter + pair.w;
     Floats w[sets][Taps];
@@ -73,9 +71,6 @@ STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<RowPa
     STRIDON_IN_REGISTERS
     for (int input = 0; input < (Outputs - 1) * Spacing + Taps;
          ++input, address = opaque(address + input_step)) {
-      if (Usual && input < Outputs * Spacing && input * lanes % max_lanes == 0) {
-        prefetch<CacheLevel::first>(ahead.start, ahead.bytes_done + input * lanes * word_bytes);
-      }
       const bool known_inside = Usual && (middle_inputs<Spacing, Taps, Outputs> >> input & 1U) != 0;
       if (!known_inside && HWY_UNLIKELY((inside & std::uint64_t{1} << input) == 0)) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -108,7 +103,7 @@ STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<RowPa
 }
 
 template <Pass Kind, int Spacing, int Taps = max_taps, int Outputs>
-HWY_INLINE void add_run(const RowConvolution& row, std::span<RowPair> pairs,
+HWY_INLINE void add_run(const RowConvolution& row, std::span<const RowPair> pairs,
                         const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
   if constexpr (Taps > Spacing) {
     if (run.taps < Taps) return add_run<Kind, Spacing, Taps - 1>(row, pairs, run, vector, y);
@@ -144,7 +139,14 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
   const RowPlan& plan = row.plan;
   const auto runs = std::span(plan.runs).subspan(strip.runs.first, strip.runs.count);
   const i64 output_step = plan.output_step * row.y_pitches.pixel;
-  for (i64 vector = 0; vector * lanes < row.channels; ++vector) {
+  const i64 vectors = divide_up<i64>(row.channels, lanes);
+  for (i64 vector = 0; vector < vectors; ++vector) {
+    if (Kind == Pass::forward && row.prefetch_bytes != 0) {
+      const i64 visit = (&strip - plan.strips.data()) * vectors + vector;
+      for (i64 byte = 0; byte < row.prefetch_bytes; byte += cache_line) {
+        prefetch<CacheLevel::first>(row.x, row.prefetch_from + visit * row.prefetch_bytes + byte);
+      }
+    }
     float* const first = row.y + vector * row.y_pitches.vector + strip.output * row.y_pitches.pixel;
     Floats y[Outputs];
     STRIDON_IN_REGISTERS
@@ -183,7 +185,7 @@ HWY_INLINE void fit_strip(const RowConvolution& row, const RowPlan::Strip& strip
 }
 
 void convolve_strips(Pass pass, const RowConvolution& row) {
-  for (const RowPlan::Strip& strip : row.strips) {
+  for (const RowPlan::Strip& strip : row.plan.strips) {
     pass == Pass::filter ? fit_strip<Pass::filter>(row, strip)
                          : fit_strip<Pass::forward>(row, strip);
   }

@@ -20,19 +20,10 @@ enum class Pass : bool {
 /// On the target that is now chosen.
 StripLimits strip_limits(Pass pass);
 
-/// Memory that is needed soon. Runs of few taps, which would wait for memory, ask for it in order
-/// between their own loads.
-struct Lookahead {
-  const void* start;
-  i64 bytes_done = 0;
-  i64 bytes_a_run = 0;
-};
-
 /// The words at which a row of x and the filter row that multiplies it start.
 struct RowPair {
   i64 x;
   i64 w;
-  Lookahead ahead;
 };
 
 struct RowConvolution {
@@ -41,8 +32,7 @@ struct RowConvolution {
     i64 vector;
   };
   const RowPlan& plan;
-  std::span<const RowPlan::Strip> strips{};
-  std::span<RowPair> rows{};
+  std::span<const RowPair> rows{};
   i64 channels;  ///< Whole vectors are read, but only these are stored in y.
   const float* x = nullptr;
   Pitches x_pitches;
@@ -52,6 +42,9 @@ struct RowConvolution {
   float* y = nullptr;
   Pitches y_pitches;
   bool streams;  ///< Whether y, whose vectors are then cache lines, may bypass the cache.
+  /// Each vector of each strip asks for the next so many bytes, starting this many from x.
+  i64 prefetch_bytes = 0;
+  i64 prefetch_from = 0;
 };
 
 void convolve_row(Pass pass, const RowConvolution& row);

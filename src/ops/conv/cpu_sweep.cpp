@@ -10,7 +10,6 @@ namespace {
 
 // A staged vector of channels this small leaves room for others in the first-level cache.
 constexpr i64 small_vector_words = 4 << 10;
-constexpr i64 first_level_words = 8 << 10;
 
 /// Rows run along the width, where memory is in order, unless another axis gives each load far
 /// more to do.
@@ -25,34 +24,33 @@ std::array<int, 3> order_axes(const ConvProblem& problem, const Extents& tile) {
   return {5 - best, 4, best};
 }
 
-/// In bytes.
-struct NextRow {
-  i64 distance;
-  i64 length;
-};
-
-NextRow next_row(const Tile& tile, const Box& box) {
-  return {tile.pitches[3] * word_bytes, box[4].count * tile.pitches[4] * word_bytes};
-}
-
-/// Has the row's pairs ask for the next row of y, and for the `stride` rows of x that it adds.
-void look_ahead(const RowConvolution& row, i64 stride, NextRow x, NextRow y) {
-  const i64 runs =
-      std::max<i64>(std::ssize(row.plan.runs), 1) * divide_up<i64>(row.channels, vector_lanes());
-  for (i64 step = row.streams ? 1 : 0; RowPair& pair : row.rows) {
-    if (step > stride) return;
-    pair.ahead = step == 0
-                     ? Lookahead{row.y, y.distance, y.length / runs}
-                     : Lookahead{row.x + row.rows.back().x, step * x.distance, x.length / runs};
-    ++step;
+/// Reads a byte of each cache line that holds the channels of some pixels.
+void touch(const float* first, i64 pixels, i64 pitch, i64 channels) {
+  if (pitch == channels) channels *= std::exchange(pixels, 1);
+  for (i64 pixel = 0; pixel < pixels; ++pixel) {
+    const auto* const bytes = reinterpret_cast<const volatile char*>(first + pixel * pitch);
+    for (i64 byte = 0; byte < channels * word_bytes; byte += cache_line) {
+      [[maybe_unused]] const char unused = bytes[byte];
+    }
   }
 }
 
-}  // namespace
-
-bool outgrows_cache(const ConvProblem& problem) {
-  return problem.x.bytes().size() + problem.y.bytes().size() > usable_cache_bytes() / 4 * 3;
+/// Strips hop from pixel to pixel, which hardware prefetches badly, so what a row adds is fetched
+/// in order. Plain reads are the fastest way, unless prefetches can overlap with streaming stores.
+void fetch_from_memory(RowConvolution& row, i64 stride, i64 x_row_pitch, i64 inputs, i64 outputs) {
+  if (row.streams && stride == 1 && row.x_pitches.pixel == row.channels && !row.rows.empty()) {
+    const i64 visits = std::ssize(row.plan.strips) * divide_up<i64>(row.channels, max_lanes);
+    row.prefetch_from = (row.rows.back().x + x_row_pitch) * word_bytes;
+    row.prefetch_bytes = divide_up(inputs * row.channels * word_bytes, visits);
+    return;
+  }
+  for (const RowPair& pair : row.rows.last(std::min(stride, std::ssize(row.rows)))) {
+    touch(row.x + pair.x, inputs, row.x_pitches.pixel, row.channels);
+  }
+  if (!row.streams) touch(row.y, outputs, row.y_pitches.pixel, row.channels);
 }
+
+}  // namespace
 
 Sweep::Sweep(const ConvProblem& problem, Pass pass, const void* x, const Extents& tile)
     : problem_(problem),
@@ -67,17 +65,9 @@ void Sweep::run(const Box& box, const Tile& y, const Tile& w, const float* bias,
   plan_axes(box, source);
   const auto [planes, rows, pixels] = order_;
   const i64 lanes = vector_lanes();
-  // A large staged vector's rows stay in the first-level cache only if it is taken alone, and many
-  // long rows only if its strips are.
+  // A large staged vector's rows stay in the first-level cache only if it is taken alone.
   const i64 together = x.pitches[1] <= small_vector_words ? box[1].count : lanes;
-  const i64 window_rows =
-      problem_.group_inputs() * problem_.taps() / problem_.axes[pixels - 2].window;
-  const bool alone =
-      x.pitches[pixels] <= 16 && window_rows * source[pixels].count * lanes > 8 << 10;
-  const std::span strips = plan_.strips;
-  const std::size_t abreast = alone ? 1 : strips.size();
-  const bool looks_ahead =
-      outgrows_cache_ && !input_.holds(x) && !alone && x.pitches[pixels] == box[1].count;
+  const bool from_memory = outgrows_cache_ && !input_.holds(x) && pixels == 4;
 
   std::array<Range, 2> listed{Range{-1}};
   for (i64 channel = 0; channel < box[1].count; channel += together) {
@@ -90,22 +80,21 @@ void Sweep::run(const Box& box, const Tile& y, const Tile& w, const float* bias,
                        .bias = bias == nullptr ? nullptr : bias + channel,
                        .y_pitches = {y.pitches[pixels], y.pitches[1]},
                        .streams = streams};
-    for (std::size_t strip = 0; strip < strips.size(); strip += abreast) {
-      row.strips = strips.subspan(strip, abreast);
-      for (i64 i = 0; i < box[planes].count; ++i) {
-        for (i64 j = 0; j < box[rows].count; ++j) {
-          const Taps& outer = outer_[0].taps[i];
-          const Taps& inner = outer_[1].taps[j];
-          const std::array taps{outer.inside, inner.inside};
-          if (std::exchange(listed, taps) != taps) list_rows(outer, inner, x, w);
-          row.rows = pairs_;
-          row.x = x.floats() + vector * x.pitches[1] + outer.input * x.pitches[planes] +
-                  inner.input * x.pitches[rows];
-          row.y = y.floats() + vector * y.pitches[1] + i * y.pitches[planes] + j * y.pitches[rows];
-          if (looks_ahead)
-            look_ahead(row, problem_.axes[1].stride, next_row(x, source), next_row(y, box));
-          convolve_row(pass_, row);
+    for (i64 i = 0; i < box[planes].count; ++i) {
+      for (i64 j = 0; j < box[rows].count; ++j) {
+        const Taps& outer = outer_[0].taps[i];
+        const Taps& inner = outer_[1].taps[j];
+        const std::array taps{outer.inside, inner.inside};
+        if (std::exchange(listed, taps) != taps) list_rows(outer, inner, x, w);
+        row.rows = pairs_;
+        row.x = x.floats() + vector * x.pitches[1] + outer.input * x.pitches[planes] +
+                inner.input * x.pitches[rows];
+        row.y = y.floats() + vector * y.pitches[1] + i * y.pitches[planes] + j * y.pitches[rows];
+        if (from_memory) {
+          fetch_from_memory(row, problem_.axes[1].stride, x.pitches[3], source[4].count,
+                            box[4].count);
         }
+        convolve_row(pass_, row);
       }
     }
   }
@@ -142,8 +131,7 @@ void Sweep::list_rows(const Taps& planes, const Taps& rows, const Tile& x, const
           input * w.pitches[0] + (planes.inside.first + i * planes.tap_step) * w.pitches[order_[0]];
       for (i64 j = 0; j < rows.inside.count; ++j) {
         pairs_.push_back({plane + j * rows.input_step * x.pitches[order_[1]],
-                          filter + (rows.inside.first + j * rows.tap_step) * w.pitches[order_[1]],
-                          {w.data}});
+                          filter + (rows.inside.first + j * rows.tap_step) * w.pitches[order_[1]]});
       }
     }
   }

@@ -9,9 +9,6 @@
 
 namespace stridon::tiles {
 
-/// Whether x and y together are too large to stay in the last-level cache.
-bool outgrows_cache(const ConvProblem& problem);
-
 /// One thread's buffers and tables.
 class Sweep {
  public:

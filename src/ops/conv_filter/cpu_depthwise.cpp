@@ -25,7 +25,7 @@ AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, Filt
                                         Range numbers) {
     for (i64 number = numbers.first; number < numbers.end(); ++number) {
       const Box box = tiles[number];
-      Tile grad = Tile::by_vector(scratch->buffer(0), extents_of(box));
+      Tile grad = Tile::by_pixel(scratch->buffer(0), extents_of(box));
       if (reads_as_tile(problem.y, box)) {
         grad = tile_in_place(problem.y, at.grad, box);
       } else {
