@@ -21,6 +21,7 @@ using kernel::u32;
 
 /// The most 32-bit lanes in a vector. A recipe sizes things by it, since it may run on any target.
 inline constexpr int max_lanes = 16;
+inline constexpr i64 word_bytes = sizeof(float);
 
 struct Range {
   i64 first = 0;

@@ -2,7 +2,8 @@
 // channel.
 //
 // A task stages what a tile of outputs reads (see cpu_lanes.h), and slides the filter along each
-// row of it (see cpu_row_plan.h). It takes all phases of a spread input, so y is written once.
+// row of it (see cpu_sweep.h and cpu_row_plan.h). It takes all phases of a spread input, so y is
+// written once.
 
 #include <algorithm>
 
@@ -61,8 +62,8 @@ void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperand
 
 Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/) {
   using namespace tiles;
-  if (const std::string reason = lane_refusal(problem); !reason.empty())
-    return refuse("{}", reason);
+  const std::string reason = lane_refusal(problem);
+  if (!reason.empty()) return refuse("{}", reason);
   const Tiling tasks(problem.y.shape, choose_lane_tile(problem), is_channels_last(problem.x));
   Recipe recipe{"a lane for each output channel"};
   const i64 words = checked_product(round_up<i64>(problem.w.shape[0], max_lanes),

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "device/cpu/caches.h"
-#include "ops/conv/cpu_strips.h"
+#include "ops/conv/cpu_dealing.h"
 
 namespace stridon::tiles {
 namespace {

@@ -193,22 +193,6 @@ void convolve_strips(Pass pass, const RowConvolution& row) {
 
 StripLimits limits_of(Pass pass) { return {exact_sizes, pass == Pass::filter, max_taps}; }
 
-/// A lookup in each vector that holds sources is quicker than a gather.
-void deal_vector(const float* from, i64 from_pitch, const i32* sources, i64 pixels, float* to) {
-  const Ints picks = hn::Sub(hn::LoadU(ints, sources), hn::Set(ints, sources[0]));
-  const auto within = hn::IndicesFromVec(floats, hn::And(picks, hn::Set(ints, lanes - 1)));
-  const i32 last = sources[lanes - 1] - sources[0];
-  for (i64 pixel = 0; pixel < pixels; ++pixel) {
-    const float* const first = from + pixel * from_pitch + sources[0];
-    Floats dealt = hn::TableLookupLanes(hn::LoadU(floats, first), within);
-    for (i32 start = lanes; start <= last; start += lanes) {
-      dealt = hn::IfThenElse(hn::RebindMask(floats, hn::Lt(picks, hn::Set(ints, start))), dealt,
-                             hn::TableLookupLanes(hn::LoadU(floats, first + start), within));
-    }
-    hn::Store(dealt, floats, to + pixel * lanes);
-  }
-}
-
 }  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -218,7 +202,6 @@ namespace stridon::tiles {
 
 HWY_EXPORT(convolve_strips);
 HWY_EXPORT(limits_of);
-HWY_EXPORT(deal_vector);
 
 StripLimits strip_limits(Pass pass) { return HWY_DYNAMIC_DISPATCH(limits_of)(pass); }
 
@@ -227,10 +210,6 @@ void convolve_row(Pass pass, const RowConvolution& row) {
 }
 
 void finish_streaming() { hwy::FlushStream(); }
-
-void deal_lanes(const float* from, i64 from_pitch, const i32* sources, i64 pixels, float* to) {
-  HWY_DYNAMIC_DISPATCH(deal_vector)(from, from_pitch, sources, pixels, to);
-}
 
 }  // namespace stridon::tiles
 #endif

@@ -10,8 +10,6 @@
 
 namespace stridon::tiles {
 
-inline constexpr i64 word_bytes = sizeof(float);
-
 enum class Pass : bool {
   forward,  ///< y = bias + x * w
   filter,   ///< w += x * y
@@ -20,7 +18,7 @@ enum class Pass : bool {
 /// On the target that is now chosen.
 StripLimits strip_limits(Pass pass);
 
-/// The words at which a row of x and the filter row that multiplies it start.
+/// The words at which a row of x and the filter row that meets it start.
 struct RowPair {
   i64 x;
   i64 w;
@@ -50,9 +48,5 @@ struct RowConvolution {
 void convolve_row(Pass pass, const RowConvolution& row);
 /// Lets other threads see what this one has streamed.
 void finish_streaming();
-
-/// Lane l of each pixel of `to` takes word `sources[l]` of that pixel of `from`. `sources` ascend,
-/// and a vector past the end of `from` must be readable.
-void deal_lanes(const float* from, i64 from_pitch, const i32* sources, i64 pixels, float* to);
 
 }  // namespace stridon::tiles

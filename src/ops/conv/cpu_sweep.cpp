@@ -1,6 +1,8 @@
 #include "ops/conv/cpu_sweep.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "device/cpu/caches.h"
 #include "ops/conv/cpu_phases.h"
@@ -69,7 +71,8 @@ void Sweep::run(const Box& box, const Tile& y, const Tile& w, const float* bias,
   const i64 together = x.pitches[1] <= small_vector_words ? box[1].count : lanes;
   const bool from_memory = outgrows_cache_ && !input_.holds(x) && pixels == 4;
 
-  std::array<Range, 2> listed{Range{-1}};
+  // Most rows have the same pairs as the row before.
+  std::optional<std::array<Range, 2>> listed;
   for (i64 channel = 0; channel < box[1].count; channel += together) {
     const i64 vector = channel / lanes;
     RowConvolution row{.plan = plan_,

@@ -15,7 +15,7 @@ class Sweep {
   Sweep(const ConvProblem& problem, Pass pass, const void* x, const Extents& tile);
 
   /// Makes the pass over a box of y. `w` is a by_vector tile of outputs_as_channels. It and `bias`
-  /// start at the box's first channel.
+  /// start at the box's first channel. If it `streams`, each vector of y is a cache line.
   void run(const Box& box, const Tile& y, const Tile& w, const float* bias, bool streams);
 
  private:

@@ -1,5 +1,5 @@
 // The filter's gradient with a lane for each output channel: the forward pass's walk over tiles of
-// x (see conv/cpu_lanes.h), with a strip of the gradient in registers.
+// x (see conv/cpu_sweep.h), with a strip of the gradient in registers.
 
 #include <memory>
 
@@ -42,8 +42,8 @@ AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, Filt
 Proposal cpu_depthwise(const FilterProblem& problem, const DeviceInfo& /*device*/) {
   using namespace tiles;
   const ConvProblem& forward = problem.forward;
-  if (const std::string reason = lane_refusal(forward); !reason.empty())
-    return refuse("{}", reason);
+  const std::string reason = lane_refusal(forward);
+  if (!reason.empty()) return refuse("{}", reason);
   const Extents tile = choose_lane_tile(forward);
   Extents block = extents_of(outputs_as_channels(forward.w).shape);
   block[1] = tile[1];

@@ -36,7 +36,7 @@ class Slicing {
   }
 
   i64 partial_bytes(i64 slices) const {
-    return slices * count_ * words_ * i64{sizeof(float)} + cache_line_bytes;
+    return slices * count_ * words_ * word_bytes + cache_line_bytes;
   }
 
   /// With one slice there are no `partials`.
