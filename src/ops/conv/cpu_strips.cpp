@@ -141,10 +141,11 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
   const i64 output_step = plan.output_step * row.y_pitches.pixel;
   const i64 vectors = divide_up<i64>(row.channels, lanes);
   for (i64 vector = 0; vector < vectors; ++vector) {
-    if (Kind == Pass::forward && row.prefetch_bytes != 0) {
+    if (row.prefetches[0].bytes != 0) {
       const i64 visit = (&strip - plan.strips.data()) * vectors + vector;
-      for (i64 byte = 0; byte < row.prefetch_bytes; byte += cache_line) {
-        prefetch<CacheLevel::first>(row.x, row.prefetch_from + visit * row.prefetch_bytes + byte);
+      for (const auto [base, start, bytes] : row.prefetches) {
+        for (i64 byte = 0; byte < bytes; byte += cache_line)
+          prefetch<CacheLevel::first>(base, start + visit * bytes + byte);
       }
     }
     float* const first = row.y + vector * row.y_pitches.vector + strip.output * row.y_pitches.pixel;

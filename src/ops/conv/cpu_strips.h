@@ -24,6 +24,13 @@ struct RowPair {
   i64 w;
 };
 
+/// Each vector of each strip asks for the next so many `bytes`, from `start` bytes past `base` on.
+struct Prefetch {
+  const float* base = nullptr;
+  i64 start = 0;
+  i64 bytes = 0;
+};
+
 struct RowConvolution {
   struct Pitches {
     i64 pixel;
@@ -40,9 +47,7 @@ struct RowConvolution {
   float* y = nullptr;
   Pitches y_pitches;
   bool streams;  ///< Whether y, whose vectors are then cache lines, may bypass the cache.
-  /// Each vector of each strip asks for the next so many bytes, starting this many from x.
-  i64 prefetch_bytes = 0;
-  i64 prefetch_from = 0;
+  std::array<Prefetch, 2> prefetches{};
 };
 
 void convolve_row(Pass pass, const RowConvolution& row);

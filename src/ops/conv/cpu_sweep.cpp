@@ -37,19 +37,32 @@ void touch(const float* first, i64 pixels, i64 pitch, i64 channels) {
   }
 }
 
+struct RowExtent {
+  i64 pixels;
+  i64 pitch;  ///< Words to the next row.
+};
+
 /// Strips hop from pixel to pixel, which hardware prefetches badly, so what a row adds is fetched
-/// in order. Plain reads are the fastest way, unless prefetches can overlap with streaming stores.
-void fetch_from_memory(RowConvolution& row, i64 stride, i64 x_row_pitch, i64 inputs, i64 outputs) {
-  if (row.streams && stride == 1 && row.x_pitches.pixel == row.channels && !row.rows.empty()) {
-    const i64 visits = std::ssize(row.plan.strips) * divide_up<i64>(row.channels, max_lanes);
-    row.prefetch_from = (row.rows.back().x + x_row_pitch) * word_bytes;
-    row.prefetch_bytes = divide_up(inputs * row.channels * word_bytes, visits);
+/// in order. Plain reads are the fastest way, unless there are streaming stores or long sums for
+/// prefetches to overlap with.
+void fetch_from_memory(RowConvolution& row, i64 stride, RowExtent x, RowExtent y) {
+  if (row.rows.empty()) return;
+  const bool busy = row.streams || row.rows.size() > 3;
+  if (busy && stride == 1 && row.x_pitches.pixel == row.channels) {
+    const i64 visits = std::ssize(row.plan.strips) * divide_up<i64>(row.channels, vector_lanes());
+    const auto next_row = [&](const float* first, RowExtent extent) {
+      return Prefetch{first, extent.pitch * word_bytes,
+                      divide_up(extent.pixels * row.channels * word_bytes, visits)};
+    };
+    row.prefetches = {next_row(row.x + row.rows.back().x, x),
+                      row.streams ? Prefetch{} : next_row(row.y, y)};
     return;
   }
+  row.prefetches = {};
   for (const RowPair& pair : row.rows.last(std::min(stride, std::ssize(row.rows)))) {
-    touch(row.x + pair.x, inputs, row.x_pitches.pixel, row.channels);
+    touch(row.x + pair.x, x.pixels, row.x_pitches.pixel, row.channels);
   }
-  if (!row.streams) touch(row.y, outputs, row.y_pitches.pixel, row.channels);
+  if (!row.streams) touch(row.y, y.pixels, row.y_pitches.pixel, row.channels);
 }
 
 }  // namespace
@@ -94,8 +107,8 @@ void Sweep::run(const Box& box, const Tile& y, const Tile& w, const float* bias,
                 inner.input * x.pitches[rows];
         row.y = y.floats() + vector * y.pitches[1] + i * y.pitches[planes] + j * y.pitches[rows];
         if (from_memory) {
-          fetch_from_memory(row, problem_.axes[1].stride, x.pitches[3], source[4].count,
-                            box[4].count);
+          fetch_from_memory(row, problem_.axes[1].stride, {source[4].count, x.pitches[3]},
+                            {box[4].count, y.pitches[3]});
         }
         convolve_row(pass_, row);
       }

@@ -63,8 +63,9 @@ class Worker {
     stage(x, at_.x, scratch_.buffer(x_buffer));
 
     rows_.clear();
-    for (i64 input = 0; input < block[0].count; ++input)
+    for (i64 input = 0; input < block[0].count; ++input) {
       rows_.push_back({input, input * sums.pitches[0]});
+    }
     const i64 width = panel_channels();
     for (i64 done = 0; done < outputs.count; done += width) {
       box[1] = {outputs.first + done, std::min(width, outputs.count - done)};
@@ -92,8 +93,9 @@ class Worker {
 AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, FilterOperands at) {
   return [worker = std::make_shared<Worker>(problem, blocks, at)](
              const Box& block, const Tile& sums, const Tiling& tiles, Range numbers) {
-    for (i64 number = numbers.first; number < numbers.end(); ++number)
+    for (i64 number = numbers.first; number < numbers.end(); ++number) {
       worker->add(block, sums, tiles[number]);
+    }
   };
 }
 
@@ -109,8 +111,9 @@ Proposal cpu_products(const FilterProblem& problem, const DeviceInfo& /*device*/
   // Taps are cut last, since they mostly lie innermost in dw.
   for (const int axis : {1, 0, 2, 3, 4}) {
     const i64 least = axis < 2 ? 2 * max_panel_channels : 1;
-    while (volume(block) > max_block_words && block[axis] > least)
+    while (volume(block) > max_block_words && block[axis] > least) {
       block[axis] = std::max(divide_up<i64>(block[axis], 2), least);
+    }
   }
   Extents tile = extents_of(forward.y.shape);
   tile[1] = block[1];
