@@ -4,6 +4,10 @@ namespace stridon {
 
 std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(FilterProblem, gpu_depthwise),
+      STRIDON_ALGORITHM(FilterProblem, gpu_planes),
+      STRIDON_ALGORITHM(FilterProblem, gpu_implicit_gemm),
+      STRIDON_ALGORITHM(FilterProblem, gpu_general),
       STRIDON_ALGORITHM(FilterProblem, cpu_depthwise),  // Few input channels in a group.
       STRIDON_ALGORITHM(FilterProblem, cpu_products),
       STRIDON_ALGORITHM(FilterProblem, reference),
