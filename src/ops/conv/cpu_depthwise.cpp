@@ -16,6 +16,10 @@ namespace stridon {
 namespace tiles {
 namespace {
 
+constexpr std::size_t max_packed_bytes = 12 << 20;
+
+enum : std::uint8_t { sums_buffer, residual_buffer, filter_buffer };
+
 /// Whether the strips can store straight to y, with nothing left to do.
 bool sums_are_results(const ConvProblem& problem) {
   return problem.y.dtype == DType::float32 && problem.y.strides[1] == 1 &&
@@ -31,27 +35,55 @@ bool pays_to_stream(const ConvProblem& problem, void* y) {
          std::ranges::all_of(std::array{0, 2, 3, 4}, whole_lines) && outgrows_cache(problem);
 }
 
-void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperands& at) {
-  const Layout w = outputs_as_channels(problem.w);
-  const Tile filter = Tile::by_vector(at.packed, extents_of(w.shape));
-  stage(w, at.w, box_of(w.shape), filter);
-  float* const bias = at.packed + tile_words(extents_of(w.shape));
-  stage_bias(problem, at, {0, w.shape[1]}, bias);
+/// The filter and the bias of some output channels, by vector.
+struct PackedFilter {
+  Range channels;
+  Tile w;
+  const float* bias = nullptr;
+};
 
+i64 packed_words(const ConvProblem& problem, i64 channels) {
+  return checked_product(round_up<i64>(channels, max_lanes),
+                         problem.group_inputs() * problem.taps() + 1);
+}
+
+PackedFilter pack_filter(const ConvProblem& problem, const ConvOperands& at, Range channels,
+                         float* to) {
+  const Layout w = outputs_as_channels(problem.w);
+  Box box = box_of(w.shape);
+  box[1] = channels;
+  const Tile tile = Tile::by_vector(to, extents_of(box));
+  stage(w, at.w, box, tile);
+  float* const bias = to + tile_words(extents_of(box));
+  stage_bias(problem, at, channels, bias);
+  return {channels, tile, bias};
+}
+
+void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperands& at) {
+  const bool ahead = at.packed != nullptr;
+  const PackedFilter whole =
+      ahead ? pack_filter(problem, at, {0, problem.w.shape[0]}, at.packed) : PackedFilter{};
   const bool direct = sums_are_results(problem);
   const bool streams = direct && pays_to_stream(problem, at.y);
   const Extents& tile = tasks.tile();
   parallel_for(tasks.count(), lane_tile_cost(problem, tile), [&](i64 first, i64 last) {
     Sweep sweep(problem, Pass::forward, at.x, tile);
-    const Scratch scratch{tile_words(tile), problem.residual.present() ? tile_words(tile) : 0};
+    const Scratch scratch{tile_words(tile), problem.residual.present() ? tile_words(tile) : 0,
+                          ahead ? 0 : packed_words(problem, tile[1])};
+    PackedFilter filter = whole;
     for (i64 task = first; task < last; ++task) {
       const Box box = tasks[task];
-      const Tile sums = direct ? tile_in_place(problem.y, at.y, box)
-                               : tile_for_results(problem.y, at.y, box, scratch.buffer(0));
-      const Tile own{filter.floats() + box[1].first / vector_lanes() * filter.pitches[1],
-                     filter.pitches};
-      sweep.run(box, sums, own, bias + box[1].first, streams);
-      if (!direct) finish_sums(problem, at, box, sums, scratch.buffer(1));
+      const Tile sums = direct
+                            ? tile_in_place(problem.y, at.y, box)
+                            : tile_for_results(problem.y, at.y, box, scratch.buffer(sums_buffer));
+      if (!ahead && filter.channels != box[1]) {
+        filter = pack_filter(problem, at, box[1], scratch.buffer(filter_buffer));
+      }
+      const i64 skipped = box[1].first - filter.channels.first;
+      const Tile w{filter.w.floats() + skipped / vector_lanes() * filter.w.pitches[1],
+                   filter.w.pitches};
+      sweep.run(box, sums, w, filter.bias + skipped, streams);
+      if (!direct) finish_sums(problem, at, box, sums, scratch.buffer(residual_buffer));
     }
     if (streams) finish_streaming();
   });
@@ -65,16 +97,21 @@ Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/)
   const std::string reason = lane_refusal(problem);
   if (!reason.empty()) return refuse("{}", reason);
   const Tiling tasks(problem.y.shape, choose_lane_tile(problem), is_channels_last(problem.x));
-  Recipe recipe{"a lane for each output channel"};
-  const i64 words = checked_product(round_up<i64>(problem.w.shape[0], max_lanes),
-                                    problem.group_inputs() * problem.taps() + 1);
-  recipe.run_on_host(
-      slots_with_packed_filter(problem, recipe, words),
-      [problem, tasks](Addresses at) { convolve(problem, tasks, ConvOperands(at)); });
+  const HostTask task = [problem, tasks](Addresses at) {
+    convolve(problem, tasks, ConvOperands(at));
+  };
+  Recipe ahead{"the filter packed ahead"};
+  ahead.run_on_host(
+      slots_with_packed_filter(problem, ahead, packed_words(problem, problem.w.shape[0])), task);
+  Recipe by_task{"the filter packed by each task"};
+  by_task.run_on_host(problem.slots, task);
+
   const i64 inputs = problem.group_inputs();
   const i64 outputs = problem.group_outputs();
   const bool wide = std::max(inputs, outputs) >= max_lanes || inputs * outputs > 4 * i64{max_lanes};
-  return {{recipe}, wide ? "a group's channels fill vectors, which suits a matrix product" : ""};
+  return {ahead.workspace_bytes <= max_packed_bytes ? std::vector{ahead, by_task}
+                                                    : std::vector{by_task, ahead},
+          wide ? "a group's channels fill vectors, which suits a matrix product" : ""};
 }
 
 }  // namespace stridon
