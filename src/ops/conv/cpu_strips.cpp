@@ -22,11 +22,9 @@ constexpr int max_taps = vector_registers == 32 ? 7 : 5;
 constexpr int few_taps = 3;
 // Maps are mostly a power of 2 wide, or 7 times one.
 constexpr std::array all_sizes{16, 14, 8, 7, 4, 2, 1};
-constexpr std::span<const int> exact_sizes =
-    std::span(all_sizes).last(vector_registers == 32 ? 7 : 5);
+constexpr std::span<const int> sizes = std::span(all_sizes).last(vector_registers == 32 ? 7 : 5);
 // Going forward, a strip's surplus outputs are just not stored. In a gradient they would be terms.
-template <Pass Kind>
-constexpr std::span<const int> sizes = Kind == Pass::filter ? exact_sizes : exact_sizes.first(3);
+constexpr std::size_t sizes_in(Pass pass) { return pass == Pass::filter ? sizes.size() : 3; }
 // So few that a run finds them in the first-level cache, where the last run left them.
 constexpr std::size_t rows_at_once = 9;
 
@@ -38,7 +36,16 @@ HWY_INLINE T opaque(T value) {
   return value;
 }
 
-/// Those that a filter's usual padding, of half its taps, cannot reach.
+HWY_INLINE Floats load_once(std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr,misc-const-correctness)
+  Floats value = hn::LoadU(floats, reinterpret_cast<const float*>(address));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));  // Else GCC loads it again for each use.
+#endif
+  return value;
+}
+
+/// The inputs that a filter's usual padding, of half its taps, cannot reach.
 template <int Spacing, int Taps, int Outputs>
 constexpr std::uint64_t middle_inputs =
     (std::uint64_t{1} << ((Outputs - 1) * Spacing + Taps - Taps / 2)) - (1U << (Taps / 2));
@@ -73,21 +80,15 @@ STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<const
          ++input, address = opaque(address + input_step)) {
       const bool known_inside = Usual && (middle_inputs<Spacing, Taps, Outputs> >> input & 1U) != 0;
       if (!known_inside && HWY_UNLIKELY((inside & std::uint64_t{1} << input) == 0)) continue;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      Floats value = hn::LoadU(floats, reinterpret_cast<const float*>(address));
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-      asm("" : "+v"(value.raw));  // Else GCC loads it again for each tap.
-#endif
-
+      const Floats value = load_once(address);
       STRIDON_IN_REGISTERS
       for (int tap = input % Spacing; tap < Taps; tap += Spacing) {
         const int output = (input - tap) / Spacing;
         if (output < 0 || output >= Outputs) continue;
-        Floats& weight = w[output % sets][tap];
         if constexpr (Kind == Pass::filter) {
-          weight = hn::MulAdd(value, y[output], weight);
+          w[output % sets][tap] = hn::MulAdd(value, y[output], w[output % sets][tap]);
         } else {
-          y[output] = hn::MulAdd(value, weight, y[output]);
+          y[output] = hn::MulAdd(value, w[0][tap], y[output]);
         }
       }
     }
@@ -179,10 +180,10 @@ HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip
 /// Takes the smallest size that holds the strip.
 template <Pass Kind, std::size_t Place = 0>
 HWY_INLINE void fit_strip(const RowConvolution& row, const RowPlan::Strip& strip) {
-  if constexpr (Place + 1 < sizes<Kind>.size()) {
-    if (strip.outputs <= sizes<Kind>[Place + 1]) return fit_strip<Kind, Place + 1>(row, strip);
+  if constexpr (Place + 1 < sizes_in(Kind)) {
+    if (strip.outputs <= sizes[Place + 1]) return fit_strip<Kind, Place + 1>(row, strip);
   }
-  convolve_strip<Kind, sizes<Kind>[Place]>(row, strip);
+  convolve_strip<Kind, sizes[Place]>(row, strip);
 }
 
 void convolve_strips(Pass pass, const RowConvolution& row) {
@@ -192,7 +193,7 @@ void convolve_strips(Pass pass, const RowConvolution& row) {
   }
 }
 
-StripLimits limits_of(Pass pass) { return {exact_sizes, pass == Pass::filter, max_taps}; }
+StripLimits limits_of(Pass pass) { return {sizes, pass == Pass::filter, max_taps}; }
 
 }  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
