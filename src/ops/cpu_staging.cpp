@@ -229,6 +229,19 @@ Transfer merged(const Transfer& transfer) {
   return result;
 }
 
+/// Walks reversed axes, such as a flipped filter's, up the tensor, so that they too move by
+/// vectors.
+void move_forwards(Transfer transfer, void* tensor, void* tile, bool to_tile) {
+  auto* first = static_cast<float*>(tile);
+  for (Transfer::Axis& axis : transfer.outer) {
+    if (axis.tensor_stride >= 0 || axis.count < 2) continue;
+    transfer.tensor_offset += (axis.count - 1) * axis.tensor_stride;
+    first += (axis.count - 1) * axis.tile_pitch;
+    axis = {axis.count, -axis.tensor_stride, -axis.tile_pitch};
+  }
+  HWY_DYNAMIC_DISPATCH(move_sheets)(merged(transfer), tensor, first, to_tile);
+}
+
 Transfer transfer_of(const Layout& layout, const Box& box, const Tile& tile) {
   const auto axis = [&](int a) {
     return Transfer::Axis{box[a].count, layout.strides[a], tile.pitches[a]};
@@ -283,6 +296,19 @@ bool is_tile_already(const Layout& layout, Range channels) {
   return has_whole_vectors(layout, channels) && element_bytes(layout.dtype) == 4;
 }
 
+bool reads_as_tile(const Layout& layout, const Box& box) {
+  if (is_tile_already(layout, box[1])) return true;
+  // Those lanes must hold later elements of the tensor.
+  i64 dense = 1;
+  i64 last = 0;
+  for (const int axis : {1, 4, 3, 2, 0}) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] != dense) return false;
+    last += (box[axis].end() - 1) * dense;
+    dense *= layout.shape[axis];
+  }
+  return element_bytes(layout.dtype) == 4 && last + vector_lanes() <= dense;
+}
+
 Tile tile_in_place(const Layout& layout, const void* tensor, const Box& box) {
   char* const bytes = static_cast<char*>(const_cast<void*>(tensor));
   Tile tile{bytes + offset_of(layout, box) * element_bytes(layout.dtype),
@@ -303,7 +329,7 @@ void store_results(const Tile& tile, const Layout& layout, void* tensor, const B
 }
 
 void stage(const Transfer& transfer, const void* tensor, void* tile) {
-  HWY_DYNAMIC_DISPATCH(move_sheets)(merged(transfer), const_cast<void*>(tensor), tile, true);
+  move_forwards(transfer, const_cast<void*>(tensor), tile, true);
 }
 
 void stage(const Layout& layout, const void* tensor, const Box& box, const Tile& tile) {
@@ -311,8 +337,7 @@ void stage(const Layout& layout, const void* tensor, const Box& box, const Tile&
 }
 
 void unstage(const Tile& tile, const Layout& layout, void* tensor, const Box& box) {
-  const Transfer transfer = merged(transfer_of(layout, box, tile));
-  HWY_DYNAMIC_DISPATCH(move_sheets)(transfer, tensor, tile.data, false);
+  move_forwards(transfer_of(layout, box, tile), tensor, tile.data, false);
 }
 
 }  // namespace stridon::tiles

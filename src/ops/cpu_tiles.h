@@ -21,6 +21,7 @@ using kernel::u32;
 
 /// The most 32-bit lanes in a vector. A recipe sizes things by it, since it may run on any target.
 inline constexpr int max_lanes = 16;
+inline constexpr i64 word_bytes = sizeof(float);
 
 struct Range {
   i64 first = 0;
@@ -30,9 +31,13 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+/// Which of `count` positions, `step` apart from `first` on, lie in 0 to `extent` - 1.
+Range steps_inside(i64 first, i64 step, i64 count, i64 extent);
+
 using Extents = std::array<i64, 5>;
 using Box = std::array<Range, 5>;
 
+Box box_of(const Dims& shape);
 Extents extents_of(const Dims& shape);
 Extents extents_of(const Box& box);
 

@@ -1,123 +1,199 @@
 #include "ops/conv/cpu_strips.h"
 
-#include <algorithm>
-#include <numeric>
+#include <hwy/cache_control.h>
 
+#include <algorithm>
+
+#include "device/cpu/caches.h"
 #include "ops/cpu_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/conv/cpu_strips.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "ops/cpu_vectors-inl.h"
+#include "ops/cpu_words-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
 
-constexpr int max_outputs = vector_registers / 2;
-constexpr int max_taps = vector_registers == 32 ? 5 : 4;
+constexpr int max_taps = vector_registers == 32 ? 7 : 5;
+// In runs this short, testing each input would take as long as the arithmetic.
+constexpr int few_taps = 3;
+// Maps are mostly a power of 2 wide, or 7 times one.
+constexpr std::array all_sizes{16, 14, 8, 7, 4, 2, 1};
+constexpr std::span<const int> sizes = std::span(all_sizes).last(vector_registers == 32 ? 7 : 5);
+// Going forward, a strip's surplus outputs are just not stored. In a gradient they would be terms.
+constexpr std::size_t sizes_in(Pass pass) { return pass == Pass::filter ? sizes.size() : 3; }
 // So few that a run finds them in the first-level cache, where the last run left them.
 constexpr std::size_t rows_at_once = 9;
 
-/// Adds a run's products with some rows. `Usual` promises that its inputs are consecutive vectors,
-/// with padding only at the ends, which halves the instructions that do no arithmetic.
-template <int Taps, bool Usual, int Outputs>
-HWY_INLINE void add_rows(const RowConvolution& row, std::span<const RowPair> pairs,
-                         const RowPlan::Run& run, i64 vector, Floats (&sums)[Outputs]) {
-  const i64 input_step = Usual ? lanes : row.plan.input_step * row.x_pixel_pitch;
-  const i64 tap_step = row.plan.tap_step * lanes;
-  const float* const x = row.x + vector * row.x_vector_pitch;
-  const float* const w = row.w + vector * row.w_vector_pitch + run.tap * lanes;
-  const i64 first_input = run.input * row.x_pixel_pitch;
-  const u32 inside = run.inside;
-  for (const RowPair& pair : pairs) {
-    Floats weights[Taps];
+/// Hides a value's origin from the compiler, which would else work out all that a loop derives from
+/// it ahead of the loop, and spill that.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+HWY_INLINE Floats load_once(std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr,misc-const-correctness)
+  Floats value = hn::LoadU(floats, reinterpret_cast<const float*>(address));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));  // Else GCC loads it again for each use.
+#endif
+  return value;
+}
+
+/// The inputs that a filter's usual padding, of half its taps, cannot reach.
+template <int Spacing, int Taps, int Outputs>
+constexpr std::uint64_t middle_inputs =
+    (std::uint64_t{1} << ((Outputs - 1) * Spacing + Taps - Taps / 2)) - (1U << (Taps / 2));
+
+/// Adds a run's products with some rows. `Usual` promises padding only at the ends.
+template <Pass Kind, int Spacing, int Taps, bool Usual, int Outputs>
+STRIDON_TAKES_REGISTERS void add_rows(const RowConvolution& row, std::span<const RowPair> pairs,
+                                      const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
+  // One sum for each tap would wait on its own last addition.
+  constexpr int sets =
+      Kind == Pass::filter && Outputs > 2 && Outputs + 2 * Taps < vector_registers ? 2 : 1;
+  const i64 input_step = row.plan.input_step * row.x_pitches.pixel * word_bytes;
+  const i64 tap_step = row.plan.tap_step * row.w_pitches.pixel;
+  const float* const x = row.x + vector * row.x_pitches.vector;
+  float* const filter = row.w + vector * row.w_pitches.vector + run.tap * row.w_pitches.pixel;
+  const i64 first_input = run.input * row.x_pitches.pixel;
+  const std::uint64_t all_inside = run.inside;
+  for (const RowPair pair : pairs) {
+    const std::uint64_t inside = opaque(all_inside);
+    float* const weights = filter + pair.w;
+    Floats w[sets][Taps];
     STRIDON_IN_REGISTERS
-    for (int tap = 0; tap < Taps; ++tap)
-      weights[tap] = hn::Load(floats, w + pair.w + tap * tap_step);
-    i64 word = pair.x + first_input;
+    for (int tap = 0; tap < Taps; ++tap) {
+      w[sets - 1][tap] = hn::Zero(floats);
+      w[0][tap] =
+          Kind == Pass::filter ? hn::Zero(floats) : hn::Load(floats, weights + tap * tap_step);
+    }
+    // A number, since padding has no address.
+    auto address = reinterpret_cast<std::uintptr_t>(x) + (pair.x + first_input) * word_bytes;
     STRIDON_IN_REGISTERS
-    for (int input = 0; input < Outputs + Taps - 1; ++input, word += input_step) {
-      const bool known_inside = Usual && input >= Taps - 1 && input < Outputs;
-      if (!known_inside && HWY_UNLIKELY((inside >> input & 1U) == 0)) continue;
-      const Floats value = hn::LoadU(floats, x + word);
+    for (int input = 0; input < (Outputs - 1) * Spacing + Taps;
+         ++input, address = opaque(address + input_step)) {
+      const bool known_inside = Usual && (middle_inputs<Spacing, Taps, Outputs> >> input & 1U) != 0;
+      if (!known_inside && HWY_UNLIKELY((inside & std::uint64_t{1} << input) == 0)) continue;
+      const Floats value = load_once(address);
+      STRIDON_IN_REGISTERS
+      for (int tap = input % Spacing; tap < Taps; tap += Spacing) {
+        const int output = (input - tap) / Spacing;
+        if (output < 0 || output >= Outputs) continue;
+        if constexpr (Kind == Pass::filter) {
+          w[output % sets][tap] = hn::MulAdd(value, y[output], w[output % sets][tap]);
+        } else {
+          y[output] = hn::MulAdd(value, w[0][tap], y[output]);
+        }
+      }
+    }
+    if constexpr (Kind == Pass::filter) {
       STRIDON_IN_REGISTERS
       for (int tap = 0; tap < Taps; ++tap) {
-        const int output = input - tap;
-        if (output >= 0 && output < Outputs) {
-          sums[output] = hn::MulAdd(value, weights[tap], sums[output]);
-        }
+        float* const total = weights + tap * tap_step;
+        const Floats sum = sets == 1 ? w[0][tap] : hn::Add(w[0][tap], w[sets - 1][tap]);
+        hn::Store(hn::Add(hn::Load(floats, total), sum), floats, total);
       }
     }
   }
 }
 
-template <int Taps, int Outputs>
+template <Pass Kind, int Spacing, int Taps = max_taps, int Outputs>
 HWY_INLINE void add_run(const RowConvolution& row, std::span<const RowPair> pairs,
-                        const RowPlan::Run& run, i64 vector, Floats (&sums)[Outputs]) {
-  if constexpr (Taps > 1) {
-    if (run.taps < Taps) return add_run<Taps - 1>(row, pairs, run, vector, sums);
+                        const RowPlan::Run& run, i64 vector, Floats (&y)[Outputs]) {
+  if constexpr (Taps > Spacing) {
+    if (run.taps < Taps) return add_run<Kind, Spacing, Taps - 1>(row, pairs, run, vector, y);
   }
-  if constexpr (Taps >= 3) {
-    constexpr u32 middle = (1U << Outputs) - (1U << (Taps - 1));
-    if ((run.inside & middle) == middle && row.plan.input_step * row.x_pixel_pitch == lanes) {
-      return add_rows<Taps, true>(row, pairs, run, vector, sums);
+  if constexpr (Taps <= few_taps && Outputs >= 7) {
+    constexpr std::uint64_t middle = middle_inputs<Spacing, Taps, Outputs>;
+    if ((run.inside & middle) == middle) {
+      return add_rows<Kind, Spacing, Taps, true>(row, pairs, run, vector, y);
     }
   }
-  add_rows<Taps, false>(row, pairs, run, vector, sums);
+  add_rows<Kind, Spacing, Taps, false>(row, pairs, run, vector, y);
 }
 
-template <int Outputs>
+enum class Store : std::uint8_t { whole, streaming, partial };
+
+template <Store How, int Outputs>
+STRIDON_TAKES_REGISTERS void store_strip(const Floats (&y)[Outputs], int outputs, float* to,
+                                         i64 step, i64 channels) {
+  STRIDON_IN_REGISTERS
+  for (int i = 0; i < Outputs; ++i) {
+    if (HWY_UNLIKELY(i >= outputs)) continue;
+    if (i > 0) to = opaque(to + step);
+    if constexpr (How == Store::streaming) {
+      hn::Stream(y[i], floats, to);
+    } else {
+      store_words<How == Store::whole>(y[i], to, channels);
+    }
+  }
+}
+
+template <Pass Kind, int Outputs>
 HWY_NOINLINE void convolve_strip(const RowConvolution& row, const RowPlan::Strip& strip) {
   const RowPlan& plan = row.plan;
   const auto runs = std::span(plan.runs).subspan(strip.runs.first, strip.runs.count);
-  const i64 output_step = plan.output_step * row.sum_pixel_pitch;
-  for (i64 vector = 0; vector < row.vectors; ++vector) {
-    Floats sums[Outputs];
-    STRIDON_IN_REGISTERS
-    for (Floats& sum : sums) sum = hn::LoadU(floats, row.bias + vector * lanes);
-    for (std::span left = row.rows; !left.empty();) {
-      const std::span pairs = left.first(std::min(left.size(), rows_at_once));
-      for (const RowPlan::Run& run : runs) add_run<max_taps>(row, pairs, run, vector, sums);
-      left = left.subspan(pairs.size());
+  const i64 output_step = plan.output_step * row.y_pitches.pixel;
+  const i64 vectors = divide_up<i64>(row.channels, lanes);
+  for (i64 vector = 0; vector < vectors; ++vector) {
+    if (row.prefetches[0].bytes != 0) {
+      const i64 visit = (&strip - plan.strips.data()) * vectors + vector;
+      for (const auto [base, start, bytes] : row.prefetches) {
+        for (i64 byte = 0; byte < bytes; byte += cache_line)
+          prefetch<CacheLevel::first>(base, start + visit * bytes + byte);
+      }
     }
-    float* const to = row.sums + vector * lanes + strip.output * row.sum_pixel_pitch;
-    const int outputs = strip.outputs;
+    float* const first = row.y + vector * row.y_pitches.vector + strip.output * row.y_pitches.pixel;
+    Floats y[Outputs];
     STRIDON_IN_REGISTERS
     for (int output = 0; output < Outputs; ++output) {
-      if (output < outputs) hn::StoreU(sums[output], floats, to + output * output_step);
+      y[output] = hn::LoadU(
+          floats, Kind == Pass::filter ? first + output * output_step : row.bias + vector * lanes);
+    }
+    for (std::span left = row.rows; !left.empty();) {
+      const std::span pairs = left.first(std::min(left.size(), rows_at_once));
+      for (const RowPlan::Run& run : runs) {
+        plan.spacing == 1 ? add_run<Kind, 1>(row, pairs, run, vector, y)
+                          : add_run<Kind, 2>(row, pairs, run, vector, y);
+      }
+      left = left.subspan(pairs.size());
+    }
+    if constexpr (Kind == Pass::forward) {
+      const i64 channels = row.channels - vector * lanes;
+      if (channels < lanes) {
+        store_strip<Store::partial>(y, strip.outputs, first, output_step, channels);
+      } else if (lanes == max_lanes && row.streams) {
+        store_strip<Store::streaming>(y, strip.outputs, first, output_step, lanes);
+      } else {
+        store_strip<Store::whole>(y, strip.outputs, first, output_step, lanes);
+      }
     }
   }
 }
 
-void convolve_strips(const RowConvolution& row) {
-  // Maps are mostly a power of 2 wide, or 7 times one.
-  constexpr int seven_eighths = max_outputs * 7 / 8;
+/// Takes the smallest size that holds the strip.
+template <Pass Kind, std::size_t Place = 0>
+HWY_INLINE void fit_strip(const RowConvolution& row, const RowPlan::Strip& strip) {
+  if constexpr (Place + 1 < sizes_in(Kind)) {
+    if (strip.outputs <= sizes[Place + 1]) return fit_strip<Kind, Place + 1>(row, strip);
+  }
+  convolve_strip<Kind, sizes[Place]>(row, strip);
+}
+
+void convolve_strips(Pass pass, const RowConvolution& row) {
   for (const RowPlan::Strip& strip : row.plan.strips) {
-    if (strip.outputs > seven_eighths) {
-      convolve_strip<max_outputs>(row, strip);
-    } else if (strip.outputs > max_outputs / 2) {
-      convolve_strip<seven_eighths>(row, strip);
-    } else {
-      convolve_strip<max_outputs / 2>(row, strip);
-    }
+    pass == Pass::filter ? fit_strip<Pass::filter>(row, strip)
+                         : fit_strip<Pass::forward>(row, strip);
   }
 }
 
-std::array<int, 2> most_outputs_and_taps() { return {max_outputs, max_taps}; }
-
-void spread_vector(const float* from, i64 from_pitch, const i32* sources, i64 pixels, float* to) {
-  const Ints picks = hn::Sub(hn::LoadU(ints, sources), hn::Set(ints, sources[0]));
-  const bool within_a_vector = sources[lanes - 1] - sources[0] < lanes;
-  for (i64 pixel = 0; pixel < pixels; ++pixel) {
-    const float* const first = from + pixel * from_pitch + sources[0];
-    hn::Store(within_a_vector ? hn::TableLookupLanes(hn::LoadU(floats, first),
-                                                     hn::IndicesFromVec(floats, picks))
-                              : hn::GatherIndex(floats, first, picks),
-              floats, to + pixel * lanes);
-  }
-}
+StripLimits limits_of(Pass pass) { return {sizes, pass == Pass::filter, max_taps}; }
 
 }  // namespace
 }  // namespace stridon::tiles::HWY_NAMESPACE
@@ -127,59 +203,15 @@ HWY_AFTER_NAMESPACE();
 namespace stridon::tiles {
 
 HWY_EXPORT(convolve_strips);
-HWY_EXPORT(most_outputs_and_taps);
-HWY_EXPORT(spread_vector);
+HWY_EXPORT(limits_of);
 
-namespace {
+StripLimits strip_limits(Pass pass) { return HWY_DYNAMIC_DISPATCH(limits_of)(pass); }
 
-/// Cuts 0 to `count` - 1 into pieces whose members are `step` apart, of at most `limit` each.
-/// Ranges hold the first member and the number of members.
-std::vector<Range> strided_pieces(i64 count, i64 step, i64 limit) {
-  std::vector<Range> pieces;
-  for (i64 phase = 0; phase < std::min(step, count); ++phase) {
-    const i64 members = divide_up(count - phase, step);
-    const i64 part = even_part(members, limit);
-    for (i64 done = 0; done < members; done += part) {
-      pieces.push_back({phase + done * step, std::min(part, members - done)});
-    }
-  }
-  return pieces;
+void convolve_row(Pass pass, const RowConvolution& row) {
+  HWY_DYNAMIC_DISPATCH(convolve_strips)(pass, row);
 }
 
-}  // namespace
-
-RowPlan RowPlan::of(const WindowAxis& axis, Range outputs, i64 first_input) {
-  const auto [max_outputs, max_taps] = HWY_DYNAMIC_DISPATCH(most_outputs_and_taps)();
-  const i64 common = std::gcd(axis.stride, axis.dilation);
-  RowPlan plan;
-  plan.output_step = axis.dilation / common;
-  plan.input_step = plan.output_step * axis.stride;
-  plan.tap_step = axis.stride / common;
-  const std::vector<Range> all_taps = strided_pieces(axis.window, plan.tap_step, max_taps);
-  for (const Range& strip : strided_pieces(outputs.count, plan.output_step, max_outputs)) {
-    const i64 first_run = std::ssize(plan.runs);
-    for (const Range& taps : all_taps) {
-      const i64 input =
-          (outputs.first + strip.first) * axis.stride - axis.before + taps.first * axis.dilation;
-      u32 inside = 0;
-      for (i64 i = 0; i < strip.count + taps.count - 1; ++i) {
-        if (kernel::inside(input + i * plan.input_step, axis.input)) inside |= 1U << i;
-      }
-      if (inside == 0) continue;
-      plan.runs.push_back({input - first_input, taps.first, static_cast<int>(taps.count), inside});
-    }
-    plan.strips.push_back({strip.first,
-                           static_cast<int>(strip.count),
-                           {first_run, std::ssize(plan.runs) - first_run}});
-  }
-  return plan;
-}
-
-void convolve_row(const RowConvolution& row) { HWY_DYNAMIC_DISPATCH(convolve_strips)(row); }
-
-void spread_lanes(const float* from, i64 from_pitch, const i32* sources, i64 pixels, float* to) {
-  HWY_DYNAMIC_DISPATCH(spread_vector)(from, from_pitch, sources, pixels, to);
-}
+void finish_streaming() { hwy::FlushStream(); }
 
 }  // namespace stridon::tiles
 #endif

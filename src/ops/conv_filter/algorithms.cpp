@@ -8,6 +8,8 @@ std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device
       STRIDON_ALGORITHM(FilterProblem, gpu_planes),
       STRIDON_ALGORITHM(FilterProblem, gpu_implicit_gemm),
       STRIDON_ALGORITHM(FilterProblem, gpu_general),
+      STRIDON_ALGORITHM(FilterProblem, cpu_depthwise),  // Few input channels in a group.
+      STRIDON_ALGORITHM(FilterProblem, cpu_products),
       STRIDON_ALGORITHM(FilterProblem, reference),
   };
   return collect_offers(algorithms, problem, device);
