@@ -42,7 +42,8 @@ add_library(stridon_static STATIC ${sources} ${embedded_kernels})
 stridon_precompile_headers(stridon_static)
 target_include_directories(stridon_static PUBLIC include src)
 target_link_libraries(stridon_static PUBLIC fmt::fmt hwy::hwy PRIVATE pthreadpool xxhash_header
-                                            Threads::Threads ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(stridon_static PUBLIC STRIDON_VERSION="${PROJECT_VERSION}")
 # Only an explicit multiply-add may fuse, so that results do not depend on the compiler's choices.
 target_compile_options(stridon_static PRIVATE -ffp-contract=off)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

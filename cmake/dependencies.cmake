@@ -30,6 +30,12 @@ block()
     endif()
   endif()
 
+  find_package(nlohmann_json 3.11 CONFIG QUIET)
+  if(NOT nlohmann_json_FOUND)
+    FetchContent_Declare(json GIT_REPOSITORY https://github.com/nlohmann/json.git GIT_TAG v3.11.2)
+    FetchContent_MakeAvailable(json)
+  endif()
+
   find_library(STRIDON_PTHREADPOOL_LIBRARY pthreadpool)
   find_path(STRIDON_PTHREADPOOL_INCLUDE_DIR pthreadpool.h)
   if(STRIDON_PTHREADPOOL_LIBRARY AND STRIDON_PTHREADPOOL_INCLUDE_DIR)

@@ -7,6 +7,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arguments.cpp
   src/array_kind.cpp
   src/call.cpp
+  src/choices.cpp
   src/conv.cpp
   src/module.cpp
   src/nibbles.cpp
@@ -18,7 +19,6 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/topk.cpp
   src/torch_kind.cpp)
 target_link_libraries(_core PRIVATE stridon_static)
-target_compile_definitions(_core PRIVATE STRIDON_VERSION="${PROJECT_VERSION}")
 # Keeps this copy of the library apart from any other in the process.
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
 

@@ -13,6 +13,10 @@ struct Candidate {
   std::string name;  ///< What Options::algorithm takes to force it.
   std::string summary;
   std::size_t workspace_bytes = 0;
+  double seconds = 0;   ///< For one run, if the tuner has timed it.
+  std::string fault{};  ///< Why the tuner rejected it, if it did.
+
+  bool measured() const { return seconds > 0 || !fault.empty(); }
 };
 
 struct Verdict {
@@ -27,6 +31,7 @@ struct STRIDON_API Explanation {
   std::string problem;
   std::string device;
   Candidate choice;               ///< Has no name if nothing can run the problem.
+  Candidate untuned;              ///< What the choice would be without the times.
   std::vector<Verdict> verdicts;  ///< The device's algorithms, in order of preference.
 
   std::string text() const;

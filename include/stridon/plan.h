@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -41,11 +42,19 @@ class STRIDON_API Plan {
   std::shared_ptr<const State> state_;
 };
 
-/// Chooses an algorithm, without timing any, and compiles its kernels.
+/// Chooses an algorithm and compiles its kernels. It times none unless the options say to.
 STRIDON_API Plan plan(Device device, const Problem& problem, const Options& options = {});
 
-/// What plan() would choose, and why each other algorithm refused or lost. Compiles nothing.
+/// What plan() would choose, and why each other algorithm refused or lost. It compiles and times
+/// nothing, so it knows only the measurements that are already made.
 STRIDON_API Explanation explain(Device device, const Problem& problem, const Options& options = {});
+
+/// Is called before each step. An exception from it ends the tuning.
+using TuningProgress = std::function<void(int done, int steps, const std::string& step)>;
+
+/// Fills the tuning file as Search::measure does, but throws if the file cannot be written.
+STRIDON_API Explanation tune(Device device, const Problem& problem, Options options = {},
+                             const TuningProgress& progress = {});
 
 /// plan() through a bounded cache that the process shares. Arguments as Problem's constructor.
 STRIDON_API Plan cached_plan(Device device, const Operation& operation,

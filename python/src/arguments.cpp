@@ -155,6 +155,12 @@ Activation parse_activation(nb::handle value) {
   return parse_choice<Activation>(value, activation_names);
 }
 
+Search parse_search(nb::handle value) {
+  if (nb::isinstance<nb::str>(value) && text_of(value) == "heuristic") return Search::heuristic;
+  if (nb::isinstance<nb::str>(value) && text_of(value) == "measure") return Search::measure;
+  throw ValueError("must be 'heuristic' or 'measure', not " + repr_of(value));
+}
+
 nb::object to_object(PoolIndices indices) { return choice_object(indices, pool_indices_names); }
 
 nb::object to_object(Activation activation) { return choice_object(activation, activation_names); }

@@ -46,8 +46,9 @@ Padding parse_padding(nb::handle value);
 DType parse_index_dtype(nb::handle value);
 PoolIndices parse_pool_indices(nb::handle value);
 Activation parse_activation(nb::handle value);
+Search parse_search(nb::handle value);
 
-/// The inverses of the last two.
+/// The inverses of their parsers.
 nb::object to_object(PoolIndices indices);
 nb::object to_object(Activation activation);
 

@@ -10,6 +10,7 @@ void bind_pool(nanobind::module_& module);
 void bind_relayout(nanobind::module_& module);
 void bind_topk(nanobind::module_& module);
 
+void bind_choices(nanobind::module_& module);
 void bind_problems(nanobind::module_& module);
 
 }  // namespace stridon::python

@@ -77,7 +77,8 @@ nb::object Call::copy(nb::handle src, nb::handle dst) {
     const nb::gil_scoped_release released;
     // The library takes one stream, and between two GPUs that is the source's.
     if (!from_host) synchronize(destination, target_stream);
-    relayout(source, target.tensor, from_host ? target_stream : source_stream, options_);
+    relayout(source, target.tensor, from_host ? target_stream : source_stream,
+             {.algorithm = options_.algorithm});
   }
   target.kind->mark_written(target.storage);
   return nb::borrow(dst);

@@ -15,6 +15,9 @@ namespace stridon::python {
 
 using Algorithm = std::optional<std::string>;
 
+/// What set_options() gave, with this algorithm. The caller holds the GIL.
+Options options_with(const Algorithm& algorithm);
+
 /// One call of an operator from Python. The first array viewed fixes the framework and the device.
 class Call {
  public:
@@ -29,7 +32,7 @@ class Call {
   };
 
   Call(std::string_view name, const Algorithm& algorithm)
-      : name_(name), options_{.algorithm = algorithm.value_or("")} {}
+      : name_(name), options_(options_with(algorithm)) {}
 
   Tensor input(std::string_view operand, nb::handle array) {
     return view(operand, array, Access::read);

@@ -66,5 +66,6 @@ NB_MODULE(_core, module) {
   stridon::python::bind_pool(module);
   stridon::python::bind_relayout(module);
   stridon::python::bind_topk(module);
+  stridon::python::bind_choices(module);
   stridon::python::bind_problems(module);
 }

@@ -1,9 +1,8 @@
-// Problems given as text: explain(), and what the benchmark needs to take one apart and run it.
+// Problems given as text: what the benchmark needs to take one apart and run it.
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
 
 #include <vector>
 
@@ -16,19 +15,6 @@ namespace stridon::python {
 namespace {
 
 using nb::literals::operator""_a;
-
-Device best_device() {
-  for (const DeviceStatus& status : devices()) {
-    if (status.usable && status.device.kind != DeviceKind::cpu) return status.device;
-  }
-  return {};
-}
-
-Explanation explain_text(const std::string& problem, const std::optional<std::string>& device,
-                         const Algorithm& algorithm) {
-  return explain(device ? Device::parse(*device) : best_device(), Problem::parse(problem),
-                 {.algorithm = algorithm.value_or("")});
-}
 
 /// A problem's arguments as a dict, with one value for each axis in the spatial ones.
 struct ArgumentWriter {
@@ -183,34 +169,9 @@ void run_on_storages(const Problem& problem, const nb::dict& storages, const Alg
   call.run(problem.operation(), inputs, outputs);
 }
 
-void bind_explanation(nb::module_& module) {
-  nb::class_<Candidate>(module, "Candidate", "One way to run a problem.")
-      .def_ro("name", &Candidate::name, "What `algorithm=` takes to force it.")
-      .def_ro("summary", &Candidate::summary)
-      .def_ro("workspace_bytes", &Candidate::workspace_bytes);
-  nb::class_<Verdict>(module, "Verdict", "What one algorithm makes of a problem.")
-      .def_ro("algorithm", &Verdict::algorithm)
-      .def_ro("reference", &Verdict::reference)
-      .def_ro("chosen", &Verdict::chosen)
-      .def_ro("reason", &Verdict::reason, "Why it refused or lost.")
-      .def_ro("candidates", &Verdict::candidates, "Best first; empty if it refused.");
-  nb::class_<Explanation>(module, "Explanation", "What would run a problem, and why.")
-      .def_ro("problem", &Explanation::problem)
-      .def_ro("device", &Explanation::device)
-      .def_ro("choice", &Explanation::choice, "Has no name if nothing can run the problem.")
-      .def_ro("verdicts", &Explanation::verdicts)
-      .def("__repr__", &Explanation::text);
-  module.def("explain", explain_text, "problem"_a, "device"_a = nb::none(), nb::kw_only(),
-             "algorithm"_a = nb::none(), nb::call_guard<nb::gil_scoped_release>(),
-             "Says what would run a problem such as 'topk x=float32[64,128256] k=50', and why.\n\n"
-             "The device is 'cpu', 'cuda' or 'cuda:N'; by default the first usable GPU, else the "
-             "CPU.");
-}
-
 }  // namespace
 
 void bind_problems(nb::module_& module) {
-  bind_explanation(module);
   nb::class_<Layout>(module, "Layout")
       .def_prop_ro("dtype", [](const Layout& layout) { return name(layout.dtype); })
       .def_prop_ro("bits", [](const Layout& layout) { return bits(layout.dtype); })

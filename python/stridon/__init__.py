@@ -26,12 +26,14 @@ from stridon._core import (
     max_pool,
     max_pool_backward,
     relayout,
+    set_options,
     set_thread_count,
     sort,
     thread_count,
     to_blocked,
     topk,
     topk_backward,
+    tune,
 )
 from stridon._nibbles import Nibbles
 
@@ -62,10 +64,12 @@ __all__ = [
     "max_pool",
     "max_pool_backward",
     "relayout",
+    "set_options",
     "set_thread_count",
     "sort",
     "thread_count",
     "to_blocked",
     "topk",
     "topk_backward",
+    "tune",
 ]

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
 from stridon._nibbles import Nibbles
@@ -243,6 +244,10 @@ class Candidate:
     def summary(self) -> str: ...
     @property
     def workspace_bytes(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def fault(self) -> str: ...
 
 class Verdict:
     @property
@@ -264,11 +269,26 @@ class Explanation:
     @property
     def choice(self) -> Candidate: ...
     @property
+    def untuned(self) -> Candidate: ...
+    @property
     def verdicts(self) -> list[Verdict]: ...
 
 def explain(
     problem: str, device: str | None = None, *, algorithm: str | None = None
 ) -> Explanation: ...
+def tune(
+    problem: str,
+    device: str | None = None,
+    *,
+    algorithm: str | None = None,
+    progress: Callable[[int, int, str], object] | None = None,
+) -> Explanation: ...
+def set_options(
+    *,
+    search: Literal["heuristic", "measure"] = "heuristic",
+    tuning_file: str | PathLike[str] | None = None,
+    max_workspace_bytes: int | None = None,
+) -> None: ...
 
 # The rest is private to the benchmark. A storage is a flat array of `storage_size` items that
 # holds an operand, with element (0, ..., 0) at `origin`. A 4-bit operand's items are bytes, and its

@@ -37,6 +37,18 @@ def run_benchmark(options: argparse.Namespace) -> int:
     return run(options)
 
 
+def run_tuner(options: argparse.Namespace) -> int:
+    from stridon._tune import run
+
+    return run(options)
+
+
+def add_planning_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--device", type=text, help=DEVICE_HELP)
+    command.add_argument("--tuning-file", type=Path, metavar="FILE", help="holds measurements")
+    command.add_argument("--max-workspace", type=int, metavar="BYTES", help="caps the workspace")
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="stridon", description=stridon.__doc__)
     parser.add_argument("--version", action="version", version=stridon.__version__)
@@ -54,8 +66,15 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="PROBLEM",
         help="such as 'topk x=float32[64,128256] k=50'",
     )
-    explain.add_argument("--device", type=text, help=DEVICE_HELP)
+    add_planning_options(explain)
     explain.add_argument("--algorithm", type=text, help="force this algorithm or candidate")
+
+    tune = commands.add_parser("tune", help="time the candidates, and keep the results in a file")
+    tune.set_defaults(run=run_tuner)
+    tune.add_argument(
+        "cases", type=text, nargs="+", metavar="CASE", help="a quoted problem, or a benchmark case"
+    )
+    add_planning_options(tune)
 
     bench = commands.add_parser("bench", help="check operators, and time them beside their peers")
     bench.set_defaults(run=run_benchmark)
@@ -68,7 +87,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     bench.add_argument("--all", action="store_true", help="take every case")
     bench.add_argument("--list", action="store_true", help="list the cases, and run nothing")
-    bench.add_argument("--device", type=text, help=DEVICE_HELP)
+    add_planning_options(bench)
+    bench.add_argument("--tune", action="store_true", help="tune each case first")
     choice = bench.add_mutually_exclusive_group()
     choice.add_argument("--algorithm", type=text, help="force this algorithm or candidate")
     choice.add_argument("--candidates", action="store_true", help="check and time every candidate")
@@ -81,6 +101,10 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
     try:
+        if "tuning_file" in options:
+            stridon.set_options(
+                tuning_file=options.tuning_file, max_workspace_bytes=options.max_workspace
+            )
         status: int = options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:

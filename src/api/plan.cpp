@@ -4,6 +4,7 @@
 
 #include "api/operators.h"
 #include "api/planning.h"
+#include "api/tuning/search.h"
 #include "core/layouts.h"
 #include "core/overlap.h"
 #include "plan/program.h"
@@ -78,9 +79,16 @@ void check_addresses(const std::vector<Operand>& operands, const RunAddresses& a
   }
 }
 
-Choice choose_on(Device device, const Problem& problem, const Options& options) {
-  const DeviceInfo& info = backend_of(device).info();
-  Choice choice = choose(problem, info, options);
+Choice choose_on(Device device, const Problem& problem, const Options& options, Measuring measuring,
+                 const TuningProgress& progress = {}) {
+  Backend& backend = backend_of(device);
+  const DeviceInfo& info = backend.info();
+  Choice choice = blame(problem.operator_name(), [&] {
+    return uses_measurements(options)
+               ? search(backend, problem, offers(problem, info), options, measuring, progress)
+               : choose(offers(problem, info), info, options);
+  });
+  choice.explanation.problem = problem.text();
   choice.explanation.device = fmt::format("{} ({})", device.text(), info.name);
   return choice;
 }
@@ -126,11 +134,19 @@ Plan plan(Backend& backend, const Problem& problem, Choice choice) {
 }
 
 Plan plan(Device device, const Problem& problem, const Options& options) {
-  return plan(backend_of(device), problem, choose_on(device, problem, options));
+  const Measuring measuring =
+      options.search == Search::measure ? Measuring::saved_if_possible : Measuring::none;
+  return plan(backend_of(device), problem, choose_on(device, problem, options, measuring));
 }
 
 Explanation explain(Device device, const Problem& problem, const Options& options) {
-  return choose_on(device, problem, options).explanation;
+  return choose_on(device, problem, options, Measuring::none).explanation;
+}
+
+Explanation tune(Device device, const Problem& problem, Options options,
+                 const TuningProgress& progress) {
+  options.search = Search::measure;
+  return choose_on(device, problem, options, Measuring::saved, progress).explanation;
 }
 
 int alignment_of(const void* data, const Layout& layout) {

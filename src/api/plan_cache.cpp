@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "api/operators.h"
+#include "api/tuning/search.h"
 #include "stridon/plan.h"
 
 namespace stridon {
@@ -47,7 +48,11 @@ class Key {
 
   void add(const Options& options) {
     add(options.max_workspace_bytes);
+    add(options.search);
+    if (uses_measurements(options)) add(thread_count());
+    add(options.algorithm.size());
     bytes_ += options.algorithm;
+    bytes_ += options.tuning_file;
   }
 
  private:

@@ -43,6 +43,8 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual const DeviceInfo& info() const = 0;
+  /// The hardware and software that a timing holds for.
+  virtual std::string identity() const { return info().name; }
 
   /// Aligned to at least 64 bytes. Its allocation and release are ordered on `stream`.
   virtual std::shared_ptr<void> allocate(std::size_t bytes, Stream stream) = 0;

@@ -12,6 +12,7 @@
 #include <xxhash.h>
 
 #include "device/kernel.h"
+#include "device/user_cache.h"
 
 namespace stridon {
 namespace {
@@ -69,23 +70,9 @@ void write_entry(const fs::path& path, const std::string& binary) {
   }
 }
 
-fs::path path_from_environment(const char* variable) {
-  const char* const value = std::getenv(variable);
-  return value == nullptr ? "" : value;
-}
-
 }  // namespace
 
-KernelCache KernelCache::for_user() {
-  if (const fs::path own = path_from_environment("STRIDON_CACHE_DIR"); !own.empty()) {
-    return KernelCache(own / "kernels");
-  }
-  if (const fs::path caches = path_from_environment("XDG_CACHE_HOME"); caches.is_absolute()) {
-    return KernelCache(caches / "stridon/kernels");
-  }
-  const fs::path home = path_from_environment("HOME");
-  return KernelCache(home.empty() ? home : home / ".cache/stridon/kernels");
-}
+KernelCache KernelCache::for_user() { return KernelCache(in_user_cache("kernels")); }
 
 std::string KernelCache::get(std::string_view key,
                              const std::function<std::string()>& compile) const {

@@ -15,7 +15,6 @@ class KernelCache {
   /// An empty path stores nothing.
   explicit KernelCache(std::filesystem::path directory) : directory_(std::move(directory)) {}
 
-  /// In STRIDON_CACHE_DIR, else XDG_CACHE_HOME/stridon, else ~/.cache/stridon.
   static KernelCache for_user();
 
   /// The stored binary, or else what `compile` returns. `key` must hold all that the binary

@@ -35,68 +35,118 @@ void drop_unlaunchable(Proposal& proposal, const DeviceInfo& device) {
   if (proposal.recipes.empty()) proposal.objection = first_excess;
 }
 
-Verdict describe(const Offer& offer) {
+Verdict describe(const Offer& offer, std::span<const Candidate> measured) {
   Verdict verdict{.algorithm = std::string(offer.algorithm),
                   .reference = offer.algorithm == "reference",
                   .reason = offer.proposal.objection,
                   .candidates = {}};
   for (const Recipe& recipe : offer.proposal.recipes) {
-    verdict.candidates.push_back({fmt::format("{}#{}", offer.algorithm, verdict.candidates.size()),
-                                  recipe.summary, recipe.workspace_bytes});
+    Candidate candidate{fmt::format("{}#{}", offer.algorithm, verdict.candidates.size()),
+                        recipe.summary};
+    const auto known = std::ranges::find_if(measured, [&](const Candidate& other) {
+      return other.name == candidate.name && other.summary == candidate.summary;
+    });
+    if (known != measured.end()) candidate = *known;
+    candidate.workspace_bytes = recipe.workspace_bytes;
+    verdict.candidates.push_back(std::move(candidate));
   }
   return verdict;
 }
 
+std::string algorithm_of(const std::string& candidate) {
+  return candidate.substr(0, candidate.find('#'));
+}
+
+bool is_asked_for(const Options& options, const Candidate& candidate) {
+  return options.algorithm.empty() || options.algorithm == candidate.name ||
+         options.algorithm == algorithm_of(candidate.name);
+}
+
+/// Why none of an algorithm's candidates may run.
+std::string exclusion(const Verdict& verdict, const Options& options) {
+  const std::string forced = algorithm_of(options.algorithm);
+  if (!forced.empty() && verdict.algorithm != forced) return forced + " was asked for";
+  const auto first = std::ranges::find_if(
+      verdict.candidates, [&](const Candidate& c) { return is_asked_for(options, c); });
+  if (first == verdict.candidates.end()) return "has no recipe " + options.algorithm;
+  if (!first->fault.empty()) return first->fault;
+  return fmt::format("needs {} bytes of workspace, over the cap of {}", first->workspace_bytes,
+                     options.max_workspace_bytes);
+}
+
+struct Runner {
+  Verdict* verdict;
+  const Candidate* candidate;
+  Recipe* recipe;
+};
+
+/// The first, unless it was timed and another was clearly faster.
+const Runner& winner_of(const std::vector<Runner>& runners) {
+  constexpr double beyond_noise = 0.97;
+  const Runner* winner = &runners.front();
+  double to_beat = winner->candidate->seconds * beyond_noise;
+  for (const Runner& runner : runners) {
+    const double seconds = runner.candidate->seconds;
+    if (seconds == 0 || seconds >= to_beat) continue;
+    winner = &runner;
+    to_beat = seconds;
+  }
+  return *winner;
+}
+
 }  // namespace
 
-Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options& options) {
+bool allows(const Options& options, const Candidate& candidate) {
+  return is_asked_for(options, candidate) &&
+         candidate.workspace_bytes <= options.max_workspace_bytes;
+}
+
+Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options& options,
+              std::span<const Candidate> measured) {
   Choice choice;
   std::vector<Verdict>& verdicts = choice.explanation.verdicts;
   std::vector<std::string_view> names;
   for (Offer& offer : offers) {
     drop_unlaunchable(offer.proposal, device);
-    verdicts.push_back(describe(offer));
+    verdicts.push_back(describe(offer, measured));
     names.push_back(offer.algorithm);
   }
-  const std::string forced = options.algorithm.substr(0, options.algorithm.find('#'));
-  require(options.algorithm.empty() || std::ranges::find(names, forced) != names.end(),
+  require(options.algorithm.empty() ||
+              std::ranges::find(names, algorithm_of(options.algorithm)) != names.end(),
           "'{}' is not an algorithm on this device, which has {}", options.algorithm,
           fmt::join(names, ", "));
-  const bool recipe_forced = forced != options.algorithm;
 
-  const auto consider = [&](std::size_t place) {
-    Verdict& verdict = verdicts[place];
-    const auto wanted = [&](const Candidate& candidate) {
-      return !recipe_forced || candidate.name == options.algorithm;
-    };
-    const auto fitting = std::ranges::find_if(verdict.candidates, [&](const Candidate& candidate) {
-      return wanted(candidate) && candidate.workspace_bytes <= options.max_workspace_bytes;
-    });
-    if (!forced.empty() && verdict.algorithm != forced) {
-      verdict.reason = fmt::format("{} was asked for", forced);
-    } else if (std::ranges::none_of(verdict.candidates, wanted)) {
-      verdict.reason = fmt::format("has no recipe {}", options.algorithm);
-    } else if (fitting == verdict.candidates.end()) {
-      verdict.reason =
-          fmt::format("needs {} bytes of workspace, over the cap of {}",
-                      std::ranges::find_if(verdict.candidates, wanted)->workspace_bytes,
-                      options.max_workspace_bytes);
-    } else if (choice.explanation.choice.name.empty()) {
-      verdict.chosen = true;
-      verdict.reason.clear();
-      choice.explanation.choice = *fitting;
-      choice.recipe =
-          std::move(offers[place].proposal.recipes[fitting - verdict.candidates.begin()]);
-    } else if (verdict.reason.empty()) {
-      verdict.reason = "an earlier algorithm is preferred";
+  std::vector<Runner> runners;  // In order of preference.
+  const auto enter = [&](Verdict& verdict, Proposal& proposal) {
+    const std::size_t earlier = runners.size();
+    for (std::size_t i = 0; i < verdict.candidates.size(); ++i) {
+      const Candidate& candidate = verdict.candidates[i];
+      if (allows(options, candidate) && candidate.fault.empty()) {
+        runners.push_back({&verdict, &candidate, &proposal.recipes[i]});
+      }
     }
+    if (runners.size() == earlier) verdict.reason = exclusion(verdict, options);
   };
   for (const bool objecting : {false, true}) {
     for (std::size_t place = 0; place < offers.size(); ++place) {
-      const Proposal& proposal = offers[place].proposal;
-      if (!proposal.recipes.empty() && proposal.objection.empty() != objecting) consider(place);
+      Proposal& proposal = offers[place].proposal;
+      if (proposal.recipes.empty() || proposal.objection.empty() == objecting) continue;
+      enter(verdicts[place], proposal);
     }
   }
+  if (runners.empty()) return choice;
+
+  const Runner& winner = winner_of(runners);
+  for (const Runner& runner : runners) {
+    if (!runner.verdict->reason.empty()) continue;
+    runner.verdict->reason = &winner != &runners.front() ? "another was measured to be faster"
+                                                         : "an earlier algorithm is preferred";
+  }
+  winner.verdict->chosen = true;
+  winner.verdict->reason.clear();
+  choice.explanation.choice = *winner.candidate;
+  choice.explanation.untuned = *runners.front().candidate;
+  choice.recipe = std::move(*winner.recipe);
   return choice;
 }
 
@@ -122,6 +172,8 @@ std::string Explanation::text() const {
       if (candidate.workspace_bytes != 0) {
         text += fmt::format("; {} bytes of workspace", candidate.workspace_bytes);
       }
+      if (candidate.seconds > 0) text += fmt::format("; {:.1f} us", candidate.seconds * 1e6);
+      if (!candidate.fault.empty()) text += "; rejected: " + candidate.fault;
       text += '\n';
     }
   }

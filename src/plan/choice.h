@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "plan/algorithm.h"
@@ -15,7 +16,12 @@ struct Choice {
 
 /// Takes the first recipe that fits the device and the options, from the first algorithm with no
 /// objection, else from the first with one. Throws if a forced algorithm does not exist.
-Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options& options = {});
+/// Of the candidates that are `measured`, it passes over the faulty and prefers a faster one.
+Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options& options = {},
+              std::span<const Candidate> measured = {});
+
+/// Whether the options' algorithm and cap on workspace admit it.
+bool allows(const Options& options, const Candidate& candidate);
 
 /// Throws a ValueError, with each algorithm's reason, unless something was chosen.
 void require_choice(const Explanation& explanation);

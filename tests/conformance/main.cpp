@@ -6,6 +6,8 @@
 #include <map>
 
 #include "api/planning.h"
+#include "api/tuning/comparison.h"
+#include "conformance/activity.h"
 #include "conformance/cases.h"
 #include "conformance/driver.h"
 #include "conformance/settings.h"
@@ -59,6 +61,35 @@ void check_every_algorithm_is_exercised(const std::vector<Case>& cases) {
   }
 }
 
+/// Right algorithms must pass the tuner's own check, on whatever inputs it makes up.
+void check_tuner(const std::vector<Case>& cases) {
+  for (const TestDevice& device : test_devices()) {
+    // TMP
+    const TargetScope scope(device);
+    Backend& backend = *device.backend;
+    for (const Case& tested : cases) {
+      if (!Sample::can_make(tested.problem)) continue;
+      const Activity activity("  the tuner's check of " + tested.problem.text());
+      std::vector<Plan> plans;
+      std::size_t workspace_bytes = 0;
+      for (const std::string& name : device.candidates(tested.problem)) {
+        const Choice choice = choose(tested.problem, backend.info(), {.algorithm = name});
+        plans.push_back(plan(backend, tested.problem, choice));
+        workspace_bytes = std::max(workspace_bytes, plans.back().workspace_bytes());
+      }
+      if (plans.empty()) continue;
+      const Sample sample(backend, tested.problem, workspace_bytes);
+      const std::vector<Snapshot> trusted = sample.results(plans.back());
+      plans.pop_back();
+      for (const Plan& other : plans) {
+        EXPECT_EQ(find_difference(tested.problem, trusted, sample.results(other)), "")
+            << other.explain().choice.name << " on " << device.name << ": "
+            << tested.problem.text();
+      }
+    }
+  }
+}
+
 void check_given_problem() {
   const Problem problem = Problem::parse(settings().problem);
   const int tried = expect_conformance(problem, telling_data_kinds(problem));
@@ -80,6 +111,7 @@ void add_tests() {
     }
     add_test(op, "every_algorithm_is_exercised", "",
              [cases] { check_every_algorithm_is_exercised(cases); });
+    add_test(op, "the_tuner_accepts_every_algorithm", "", [cases] { check_tuner(cases); });
   }
 }
 

@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+import stridon
+
 pytest.register_assert_rewrite("support")
 
 from support import BACKENDS, DEVICES, GPUS  # noqa: E402
@@ -9,6 +11,12 @@ from support import BACKENDS, DEVICES, GPUS  # noqa: E402
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _default_options():
+    yield
+    stridon.set_options()
 
 
 @pytest.fixture(params=BACKENDS, ids=lambda backend: backend.name)

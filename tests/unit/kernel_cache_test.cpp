@@ -8,6 +8,7 @@
 
 #include "stridon/error.h"
 #include "unit/child_process.h"
+#include "unit/temporary_directory.h"
 
 namespace stridon::test {
 namespace {
@@ -19,14 +20,6 @@ std::string binary_for(const std::string& key) { return key + std::string(200'00
 
 class KernelCacheTest : public testing::Test {
  protected:
-  void SetUp() override {
-    std::string pattern = fs::temp_directory_path() / "stridon-cache-XXXXXX";
-    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-    root = pattern;
-    directory = root / "not/yet/there";
-  }
-  void TearDown() override { fs::remove_all(root); }
-
   /// Whether a new cache on the directory had to compile. Throws if it gives the wrong binary.
   bool compiles(const std::string& key) const {
     bool compiled = false;
@@ -40,8 +33,9 @@ class KernelCacheTest : public testing::Test {
 
   std::vector<fs::path> entries() const { return {fs::directory_iterator(directory), {}}; }
 
-  fs::path root;
-  fs::path directory;
+  TemporaryDirectory temporary;
+  fs::path root = temporary.path();
+  fs::path directory = root / "not/yet/there";
 };
 
 TEST_F(KernelCacheTest, MakesAPrivateDirectoryAndCompilesEachKeyOnce) {

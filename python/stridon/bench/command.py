@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 import stridon
+from stridon._console import make_console, progress_bar
 from stridon.bench import cases
 from stridon.bench.arrays import Arrays, NumpyArrays
 from stridon.bench.floor import rates_of
-from stridon.bench.report import make_console, print_results
+from stridon.bench.report import print_results
 from stridon.bench.runner import Result, Runner
 
 
@@ -31,7 +31,9 @@ def run(options: argparse.Namespace) -> int:
         chosen = [replace(case, data=options.data) for case in chosen]
     arrays = _arrays_on(device.device)
     rates = rates_of(device, arrays.copy_bandwidth)
-    runner = Runner(arrays, rates, options.algorithm, options.candidates, not options.no_peers)
+    runner = Runner(
+        arrays, rates, options.algorithm, options.candidates, not options.no_peers, options.tune
+    )
     results: list[Result] = []
 
     def save() -> None:
@@ -49,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
     if on_cpu and any(case.name != str(case.problem) for case in chosen):
         console.print("On the CPU, named cases run in float32 and are cut down in size.")
     try:
-        with _progress_bar() as progress:
+        with progress_bar() as progress:
             task = progress.add_task("", total=len(chosen))
             for case in chosen:
                 progress.update(task, description=case.name, refresh=True)
@@ -59,19 +61,6 @@ def run(options: argparse.Namespace) -> int:
     finally:  # An interrupted run still shows what it has.
         print_results(console, results, summaries=options.candidates)
     return 0 if all(result.status == "ok" for result in results) else 1
-
-
-def _progress_bar() -> Progress:
-    console = Console(stderr=True)
-    return Progress(
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=console,
-        auto_refresh=False,  # Its thread would disturb the timings.
-        transient=True,
-        disable=not console.is_terminal,
-    )
 
 
 def _choose_device(wanted: str | None, console: Console) -> stridon.DeviceStatus:

@@ -9,14 +9,6 @@ from rich.text import Text
 from stridon.bench.runner import Result
 
 ROOMY_WIDTH = 100
-UNLIMITED_WIDTH = 10_000
-
-
-def make_console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = UNLIMITED_WIDTH
-    return console
 
 
 def print_results(console: Console, results: Sequence[Result], *, summaries: bool) -> None:

@@ -43,6 +43,7 @@ class Runner:
     algorithm: str | None = None
     every_candidate: bool = False
     with_peers: bool = True
+    tunes: bool = False
 
     def run(self, case: Case) -> list[Result]:
         floor = self.rates.floor(case.problem, trains=case.trains)
@@ -65,9 +66,8 @@ class Runner:
         return [*results, shared]
 
     def _candidates(self, case: Case) -> list[stridon.Candidate]:
-        explanation = stridon.explain(
-            str(case.problem), self.arrays.device, algorithm=self.algorithm
-        )
+        choose = stridon.tune if self.tunes else stridon.explain
+        explanation = choose(str(case.problem), self.arrays.device, algorithm=self.algorithm)
         verdicts = explanation.verdicts
         if not explanation.choice.name:
             forced = (self.algorithm or "").partition("#")[0]

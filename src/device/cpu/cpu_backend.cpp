@@ -4,15 +4,30 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "core/errors.h"
 
 namespace stridon {
 namespace {
 
+/// "AMD EPYC 9654, ", where the system names it.
+std::string read_model() {
+  std::ifstream description("/proc/cpuinfo");
+  for (std::string line; std::getline(description, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(": ") + 2) + ", ";
+  }
+  return {};
+}
+
 class CpuBackend final : public Backend {
  public:
   const DeviceInfo& info() const override { return info_; }
+
+  std::string identity() const override {
+    static const std::string model = read_model();
+    return fmt::format("{}{}, {} threads", model, info_.name, thread_count());
+  }
 
   std::shared_ptr<void> allocate(std::size_t bytes, Stream /*stream*/) override {
     void* memory = nullptr;

@@ -99,6 +99,11 @@ class CudaBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
 
+  std::string identity() const override {
+    return fmt::format("{}, {} processors, NVRTC {}", info_.name, info_.processors,
+                       compiler_.version());
+  }
+
   std::shared_ptr<void> allocate(std::size_t bytes, Stream stream) override {
     const ContextScope scope(driver_, context());
     void* memory = nullptr;

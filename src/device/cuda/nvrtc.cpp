@@ -45,11 +45,15 @@ void Nvrtc::check(int result) const {
   if (result != 0) fail<Error>("NVRTC failed: {}", error_text_(result));
 }
 
-std::string Nvrtc::cache_key(const Kernel& kernel, const std::string& architecture) const {
+std::string Nvrtc::version() const {
   int major = 0;
   int minor = 0;
   check(version_(&major, &minor));
-  return fmt::format("nvrtc {}.{} {}\n{}", major, minor, fmt::join(options(architecture), " "),
+  return fmt::format("{}.{}", major, minor);
+}
+
+std::string Nvrtc::cache_key(const Kernel& kernel, const std::string& architecture) const {
+  return fmt::format("nvrtc {} {}\n{}", version(), fmt::join(options(architecture), " "),
                      kernel.source());
 }
 

@@ -15,6 +15,9 @@ class Nvrtc {
   /// loader's path or a CUDA toolkit. Throws an Error that says what is missing.
   explicit Nvrtc(int newest_major);
 
+  /// Such as "13.0".
+  std::string version() const;
+
   /// Machine code for an architecture such as "sm_90".
   std::string compile(const Kernel& kernel, const std::string& architecture) const;
 

@@ -7,7 +7,7 @@ template <class T>
 void convolve(const ConvProblem& problem, Addresses at) {
   Dims filter = problem.w.shape;
   filter[0] = 1;
-  for_each_point(problem.y.shape, [&](const Point& output) {
+  for_each_result(problem.y.shape, filter, [&](const Point& output) {
     const std::int64_t first_channel = output[1] / problem.group_outputs() * problem.group_inputs();
     double sum = 0;
     for_each_point(filter, [&](Point tap) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "device/cpu/threads.h"
 #include "kernel/activation.h"
 #include "ops/conv/problem.h"
 #include "ops/elements.h"
@@ -12,6 +13,22 @@ namespace stridon {
 template <class T>
 double value_at(const void* data, const Layout& lifted, const Point& point) {
   return kernel::widen(static_cast<const T*>(data)[offset_of(lifted, point)]);
+}
+
+/// for_each_point() on the pool's threads, for results that are each a sum over `terms`.
+template <class Body>
+void for_each_result(const Dims& shape, const Dims& terms, const Body& body) {
+  double cost = 3;
+  for (const std::int64_t extent : terms) cost *= static_cast<double>(extent);
+  const Dims plane{1, 1, shape[2], shape[3], shape[4]};
+  cost *= static_cast<double>(shape[2] * shape[3] * shape[4]);
+  parallel_for(shape[0] * shape[1], cost, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t number = first; number < last; ++number) {
+      for_each_point(plane, [&](const Point& p) {
+        body(Point{number / shape[1], number % shape[1], p[2], p[3], p[4]});
+      });
+    }
+  });
 }
 
 /// Moves `input` to the place that `tap` of `output` reads. Returns false if that is padding.

@@ -9,7 +9,7 @@ template <class T>
 void correlate(const ConvProblem& problem, Addresses at) {
   Dims places = problem.y.shape;
   places[1] = 1;
-  for_each_point(problem.w.shape, [&](const Point& tap) {
+  for_each_result(problem.w.shape, places, [&](const Point& tap) {
     const std::int64_t channel = tap[0] / problem.group_outputs() * problem.group_inputs() + tap[1];
     double sum = 0;
     for_each_point(places, [&](Point output) {

@@ -12,7 +12,7 @@ void transpose(const ConvProblem& problem, Addresses at) {
   Dims filter = problem.w.shape;
   filter[0] = group_inputs;
   filter[1] = 1;
-  for_each_point(problem.y.shape, [&](const Point& output) {
+  for_each_result(problem.y.shape, filter, [&](const Point& output) {
     double sum = 0;
     for_each_point(filter, [&](Point tap) {
       tap[0] += output[1] / group_outputs * group_inputs;

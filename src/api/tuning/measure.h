@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "device/backend.h"
+#include "plan/choice.h"
+#include "stridon/plan.h"
+
+namespace stridon {
+
+/// Checks each contender's result against that of `trusted`, and times those that agree. Returns
+/// their candidates, each with a time or a fault.
+std::vector<Candidate> measure(Backend& backend, const Problem& problem, Choice trusted,
+                               std::vector<Choice> contenders, const TuningProgress& progress);
+
+}  // namespace stridon
