@@ -11,7 +11,7 @@ from typing import Any
 from stridon._core import Problem
 from stridon.bench.floor import moved_bytes, operations
 from stridon.bench.passes import conv_pass
-from stridon.bench.sweeps import SWEEPS
+from stridon.bench.sweeps import SWEEPS, dense_sweep
 
 HEADLINE = (
     "transpose",
@@ -55,6 +55,8 @@ def select(patterns: Sequence[str], *, on_cpu: bool) -> list[Case]:
                 cases[str(problem)] = Case(str(problem), problem, beside_copy=copies)
             continue
         matches = [entry for entry in entries if _matches(entry, pattern)]
+        if pattern == "sweep-dense":
+            matches = dense_sweep()
         if not matches:
             raise ValueError(f"no case or family matches '{pattern}': see stridon bench --list")
         for entry in matches:

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice, product
+from typing import Any
 
 from stridon.bench.passes import PASSES, conv_pass
 
@@ -14,6 +15,11 @@ LAYOUTS = ("first", "last")
 DEPTHWISE_PROBLEMS = 60
 DEPTHWISE_BYTES = 100e6
 DEPTHWISE_PRODUCTS = 8e9  # PyTorch takes up to about 3 ms for each 10^9 on an H100.
+
+DENSE_PROBLEMS = 120
+DENSE_ELEMENTS = 60e6
+DENSE_PRODUCTS = 1e11
+DENSE_WEIGHTS = 4e6  # A filter is never cut down.
 
 
 def _selections() -> Iterator[str]:
@@ -102,6 +108,50 @@ def _random_depthwise() -> Iterator[str]:
         leading = dice.choice(large if large and dice.random() < 0.8 else fitting)
         stride = dice.choice([1, 1, 1, 1, 2])
         yield _depthwise(name, dtype, layout, [*leading, *extents], size, stride)
+
+
+def _random_dense() -> Iterator[dict[str, Any]]:
+    """Entries as in cases.jsonl, so that they are cut down for the CPU."""
+    dice = random.Random(6)
+    widths = (8, 16, 24, 32, 45, 64, 96, 128, 160, 256, 320, 512, 1024)
+    for layout, name in cycle(product(LAYOUTS, PASSES)):
+        rank = dice.choice([1, 2, 2, 2, 2, 2, 3])
+        size = dice.choice([1, 1, 2, 3, 3, 3, 3, 4, 5, 7] if rank < 3 else [1, 3, 3])
+        groups = dice.choice([1] * 7 + [2, 4, 32])
+        if groups > 1:
+            inputs = outputs = groups * dice.choice([4, 8, 16, 24])
+        else:
+            inputs, outputs = dice.choice((1, 3, 4, *widths)), dice.choice((3, *widths))
+        sides = {1: (300, 2048), 2: (7, 14, 19, 28, 56, 80, 224), 3: (8, 20, 48)}[rank]
+        shape = [dice.choice([1, 1, 8, 32, 128]), inputs, *[dice.choice(sides)] * rank]
+        pixels = math.prod(shape) // inputs
+        weights = inputs // groups * outputs * size**rank
+        if (
+            not 1e7 < pixels * weights < DENSE_PRODUCTS
+            or pixels * max(inputs, outputs) > DENSE_ELEMENTS
+            or weights > DENSE_WEIGHTS
+        ):
+            continue
+        stride, dilation = dice.choice([(1, 1)] * 6 + [(2, 1)] * 3 + [(1, 2)])
+        yield {
+            "family": "dense",
+            "name": f"{name}:{layout}:{'x'.join(map(str, shape))}:"
+            f"o{outputs}k{size}s{stride}d{dilation}g{groups}",
+            "shape": shape,
+            "out_channels": outputs,
+            "kernel": [size] * rank,
+            "stride": stride,
+            "padding": [dilation * (size - 1) // 2] * rank,
+            "dilation": dilation,
+            "groups": groups,
+            "dtype": dice.choice(["float16", "float16", "bfloat16", "float32"]),
+            "layout": layout,
+            "pass": name,
+        }
+
+
+def dense_sweep() -> list[dict[str, Any]]:
+    return list(islice(_random_dense(), DENSE_PROBLEMS))
 
 
 SWEEPS: dict[str, Callable[[], Iterator[str]]] = {
