@@ -239,6 +239,14 @@ void move_forwards(Transfer transfer, void* tensor, void* tile, bool to_tile) {
     first += (axis.count - 1) * axis.tile_pitch;
     axis = {axis.count, -axis.tensor_stride, -axis.tile_pitch};
   }
+  // Transposed squares need the tensor's contiguous axis to be the sheet's.
+  const auto contiguous = std::ranges::find_if(transfer.outer, [](const Transfer::Axis& axis) {
+    return axis.tensor_stride == 1 && axis.count > 1;
+  });
+  if (contiguous != transfer.outer.end() && transfer.along_lanes.tensor_stride != 1 &&
+      !transfer.packed) {
+    std::rotate(contiguous, contiguous + 1, transfer.outer.end());
+  }
   HWY_DYNAMIC_DISPATCH(move_sheets)(merged(transfer), tensor, first, to_tile);
 }
 

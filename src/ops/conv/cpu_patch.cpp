@@ -67,7 +67,6 @@ double Patch::estimate_words(const ConvProblem& problem, const Extents& tile) {
 
 Extents Patch::fit_tile(const ConvProblem& problem, const Extents& tile, i64 inputs,
                         double max_words) {
-  constexpr double max_sum_words = 64 << 10;
   constexpr i64 row_start = 32;  // Costs about as much as this many pixels.
   const auto words = [&](const Extents& t, i64 wider) {
     return estimate_words(problem, {t[0], inputs, t[2], t[3], t[4] + wider});

@@ -24,6 +24,8 @@ class Patch {
   /// `tile` holds the most outputs along each axis, and the most input channels.
   Patch(const ConvProblem& problem, const Extents& tile, Channels channels);
 
+  static constexpr i64 max_sum_words = 64 << 10;
+
   /// Shrinks a tile of outputs until its sums, and its patch of `inputs` channels, are small
   /// enough.
   static Extents fit_tile(const ConvProblem& problem, const Extents& tile, i64 inputs,

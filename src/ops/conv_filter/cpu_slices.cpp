@@ -27,7 +27,7 @@ class Slicing {
 
   i64 best_slices() const {
     // A slice must be long enough to be a task, and to pay for adding up its sums.
-    const double least_cost = 20'000 + 4 * static_cast<double>(words_);
+    const double least_cost = 20'000 + 12 * static_cast<double>(words_);
     const double worthwhile =
         static_cast<double>(tiles_) * std::min(blocks_.cost / least_cost, 1.0);
     return std::max<i64>(std::min({static_cast<i64>(worthwhile), divide_up(enough_tasks, count_),

@@ -25,7 +25,8 @@ struct FilterOperands {
   const void* grad;
 };
 
-/// Adds to the sums of a block the terms from the gradient's tiles with these numbers.
+/// Adds to the sums of a block, which start as zeros, the terms from the gradient's tiles with
+/// these numbers.
 using AddTiles =
     std::function<void(const Box& block, const Tile& sums, const Tiling& tiles, Range numbers)>;
 /// Makes one for a thread.
