@@ -106,12 +106,9 @@ Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/)
   Recipe by_task{"the filter packed by each task"};
   by_task.run_on_host(problem.slots, task);
 
-  const i64 inputs = problem.group_inputs();
-  const i64 outputs = problem.group_outputs();
-  const bool wide = std::max(inputs, outputs) >= max_lanes || inputs * outputs > 4 * i64{max_lanes};
-  return {ahead.workspace_bytes <= max_packed_bytes ? std::vector{ahead, by_task}
-                                                    : std::vector{by_task, ahead},
-          wide ? "a group's channels fill vectors, which suits a matrix product" : ""};
+  const bool small = ahead.workspace_bytes <= max_packed_bytes;
+  return {small ? std::vector{ahead, by_task} : std::vector{by_task, ahead},
+          lane_objection(problem)};
 }
 
 }  // namespace stridon

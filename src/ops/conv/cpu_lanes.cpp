@@ -74,6 +74,20 @@ std::string lane_refusal(const ConvProblem& problem) {
   return {};
 }
 
+std::string lane_objection(const ConvProblem& problem) {
+  auto uses = static_cast<double>(problem.taps());  // Of each staged element.
+  for (const WindowAxis& a : problem.axes) uses /= static_cast<double>(a.stride * a.spread);
+  const auto vectors = [](i64 channels) {
+    return static_cast<double>(divide_up<i64>(channels, max_lanes));
+  };
+  // In multiply-adds. Lanes pack groups side by side, but stage each input for every vector. A
+  // product's vector holds one group, and has a fixed cost for each sum.
+  const double by_lanes = vectors(problem.w.shape[0]) * (1.2 * uses + 4);
+  const double by_product = static_cast<double>(problem.groups) * vectors(problem.group_outputs()) *
+                            (uses + 8 / static_cast<double>(problem.group_inputs()));
+  return by_lanes < by_product ? "" : "a matrix product fills about as many lanes";
+}
+
 bool outgrows_cache(const ConvProblem& problem) {
   return problem.x.bytes().size() + problem.y.bytes().size() > usable_cache_bytes() / 4 * 3;
 }

@@ -15,6 +15,8 @@ namespace stridon::tiles {
 
 /// Why such tiles cannot serve the problem, or nothing.
 std::string lane_refusal(const ConvProblem& problem);
+/// Why a matrix product for each group would be faster, or nothing.
+std::string lane_objection(const ConvProblem& problem);
 
 /// Whether x and y together are too large to stay in the last-level cache.
 bool outgrows_cache(const ConvProblem& problem);

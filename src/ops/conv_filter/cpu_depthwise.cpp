@@ -10,14 +10,6 @@ namespace stridon {
 namespace tiles {
 namespace {
 
-/// A product uses each staged element once for each input channel, and lanes once for each tap
-/// that reaches it.
-bool suits_products(const ConvProblem& problem) {
-  auto uses = static_cast<double>(problem.taps());
-  for (const WindowAxis& a : problem.axes) uses /= static_cast<double>(a.stride);
-  return problem.group_outputs() >= max_lanes && uses < static_cast<double>(problem.group_inputs());
-}
-
 AddTiles make_adder(const ConvProblem& problem, const FilterBlocks& blocks, FilterOperands at) {
   const auto sweep = std::make_shared<Sweep>(problem, Pass::filter, at.x, blocks.tile);
   const auto scratch = std::make_shared<Scratch>(Scratch{tile_words(blocks.tile)});
@@ -49,8 +41,7 @@ Proposal cpu_depthwise(const FilterProblem& problem, const DeviceInfo& /*device*
   block[1] = tile[1];
   return {sum_by_slices(problem, {block, 1, Tile::by_vector, tile, lane_tile_cost(forward, tile)},
                         make_adder),
-          suits_products(forward) ? "a group's outputs fill a vector, which suits a matrix product"
-                                  : ""};
+          lane_objection(forward)};
 }
 
 }  // namespace stridon
