@@ -36,6 +36,8 @@ struct Conv {
   float negative_slope = 0.01F;  ///< Of leaky_relu.
   /// Allows an algorithm to round float32 operands to TF32.
   bool tf32 = false;
+  /// For inference: w is packed once, by Plan::pack, and not on each run. Not for gradients.
+  bool constant_filter = false;
 
   bool operator==(const Conv&) const = default;
 };

@@ -28,6 +28,11 @@ class STRIDON_API Plan {
   const Explanation& explain() const;
   std::size_t workspace_bytes() const;
 
+  /// A convolution with `constant_filter` runs only on the plan that this returns, which holds w in
+  /// the form that its algorithm reads. Runs are still given w, which must not change. This waits
+  /// for `stream`, and the memory is released in order with it when the last copy of the plan goes.
+  Plan pack(Stream stream, const void* w) const;
+
   /// Checks the addresses, then enqueues the work. It never allocates device memory, compiles or
   /// waits, so a CUDA graph can capture it. Absent operands are null or, if trailing, left out.
   void run(Stream stream, std::span<const void* const> inputs, std::span<void* const> outputs,
@@ -40,6 +45,7 @@ class STRIDON_API Plan {
 
  private:
   std::shared_ptr<const State> state_;
+  std::shared_ptr<void> packed_;
 };
 
 /// Chooses an algorithm and compiles its kernels. It times none unless the options say to.

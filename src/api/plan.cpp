@@ -20,11 +20,13 @@ struct Plan::State {
     Slot slot;
   };
 
-  State(Backend& backend, Problem checked, Choice choice)
-      : problem(std::move(checked)),
+  State(Backend& device, Problem checked, Choice choice)
+      : backend(device),
+        problem(std::move(checked)),
         explanation(std::move(choice.explanation)),
         workspace(Layout::contiguous(DType::uint8,
                                      {static_cast<std::int64_t>(choice.recipe.workspace_bytes)})),
+        packed_bytes(choice.recipe.packed_bytes),
         program(backend, std::move(choice.recipe)) {
     const auto add = [&](std::string_view name, const Layout& layout, Slot slot) {
       if (layout.elements() != 0) operands.push_back({name, &layout, layout.bytes(), slot});
@@ -38,9 +40,11 @@ struct Plan::State {
     add("the workspace", workspace, {Slot::Kind::workspace});
   }
 
+  Backend& backend;
   Problem problem;
   Explanation explanation;
   Layout workspace;
+  std::size_t packed_bytes;
   Program program;
   std::vector<Operand> operands;  // Inputs first.
 };
@@ -63,15 +67,19 @@ void require_apart(const Operand& a, const void* a_address, const Operand& b,
           found == Overlap::yes ? "overlaps" : "may overlap", b.name);
 }
 
+void check_address(const Operand& operand, const void* address) {
+  require(address != nullptr, "the address of {} is null", operand.name);
+  const int alignment =
+      alignment_at(reinterpret_cast<std::uintptr_t>(address) + operand.bytes.begin);
+  require(alignment >= operand.layout->alignment,
+          "{} is aligned to {} bytes, but the plan needs {}", operand.name, alignment,
+          operand.layout->alignment);
+}
+
 void check_addresses(const std::vector<Operand>& operands, const RunAddresses& addresses) {
   for (auto operand = operands.begin(); operand != operands.end(); ++operand) {
     const void* const address = addresses[operand->slot];
-    require(address != nullptr, "the address of {} is null", operand->name);
-    const int alignment =
-        alignment_at(reinterpret_cast<std::uintptr_t>(address) + operand->bytes.begin);
-    require(alignment >= operand->layout->alignment,
-            "{} is aligned to {} bytes, but the plan needs {}", operand->name, alignment,
-            operand->layout->alignment);
+    check_address(*operand, address);
     if (operand->slot.kind == Slot::Kind::input) continue;
     for (auto earlier = operands.begin(); earlier != operand; ++earlier) {
       require_apart(*operand, address, *earlier, addresses[earlier->slot]);
@@ -101,12 +109,36 @@ const Explanation& Plan::explain() const { return state_->explanation; }
 
 std::size_t Plan::workspace_bytes() const { return state_->workspace.shape[0]; }
 
+bool has_constant_filter(const Problem& problem) {
+  const auto* transpose = std::get_if<ConvTranspose>(&problem.operation());
+  const Conv* conv =
+      transpose != nullptr ? &transpose->conv : std::get_if<Conv>(&problem.operation());
+  return conv != nullptr && conv->constant_filter;
+}
+
+Plan Plan::pack(Stream stream, const void* w) const {
+  blame(state_->problem.operator_name(), [&] {
+    require(has_constant_filter(state_->problem), "only a constant_filter can be packed");
+    const auto filter = std::ranges::find(state_->operands, "w", &Operand::name);
+    if (filter != state_->operands.end()) check_address(*filter, w);
+  });
+  Plan packed(state_);
+  // Never null, which marks a plan as not packed.
+  packed.packed_ = state_->backend.allocate(std::max<std::size_t>(state_->packed_bytes, 1), stream);
+  const std::array<const void*, 2> inputs{nullptr, w};
+  state_->program.pack(stream, {.inputs = inputs, .outputs = {}, .packed = packed.packed_.get()});
+  state_->backend.synchronize(stream);
+  return packed;
+}
+
 void Plan::run(Stream stream, std::span<const void* const> inputs, std::span<void* const> outputs,
                Workspace workspace) const {
-  const RunAddresses addresses{inputs, outputs, workspace.data};
+  const RunAddresses addresses{inputs, outputs, workspace.data, packed_.get()};
   blame(state_->problem.operator_name(), [&] {
     require(workspace.bytes >= workspace_bytes(), "the workspace has {} bytes, but {} are needed",
             workspace.bytes, workspace_bytes());
+    require(packed_ != nullptr || !has_constant_filter(state_->problem),
+            "a constant_filter must first be given to Plan::pack");
     check_addresses(state_->operands, addresses);
   });
   state_->program.run(stream, addresses);

@@ -14,6 +14,9 @@ std::vector<Offer> offers(const Problem& problem, const DeviceInfo& device);
 /// Compiles nothing, so it needs only a description of the device.
 Choice choose(const Problem& problem, const DeviceInfo& device, const Options& options = {});
 
+/// Whether its plan must be given the filter, input 1, by Plan::pack.
+bool has_constant_filter(const Problem& problem);
+
 /// Compiles a choice that was made for this backend. Throws if nothing was chosen.
 Plan plan(Backend& backend, const Problem& problem, Choice choice);
 

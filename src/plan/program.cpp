@@ -27,7 +27,9 @@ class DefaultFloatModes {
 
 }  // namespace
 
-Program::Program(Backend& backend, Recipe recipe) : recipe_(std::move(recipe)) {
+Program::Program(Backend& backend, Recipe recipe)
+    : recipe_(std::move(recipe)), packing_(std::ranges::count_if(recipe_.steps, &Step::packs)) {
+  std::ranges::stable_partition(recipe_.steps, &Step::packs);
   // Kernels that are not yet loaded compile side by side.
   std::vector<std::future<const LoadedKernel*>> loading;
   for (const Step& step : recipe_.steps) {
@@ -45,8 +47,9 @@ Program::Program(Backend& backend, Recipe recipe) : recipe_(std::move(recipe)) {
   }
 }
 
-void Program::run(Stream stream, const RunAddresses& at) const {
-  for (std::size_t place = 0; place < kernels_.size(); ++place) {
+void Program::run_steps(Stream stream, const RunAddresses& at, std::size_t first,
+                        std::size_t last) const {
+  for (std::size_t place = first; place < last; ++place) {
     const Step& step = recipe_.steps[place];
     std::array<void*, max_step_slots> addresses{};
     std::ranges::transform(step.slots, addresses.begin(),

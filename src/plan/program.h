@@ -13,11 +13,14 @@ struct RunAddresses {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
   void* workspace = nullptr;
+  void* packed = nullptr;
 
   void* operator[](const Slot& slot) const {
     void* base = nullptr;
     if (slot.kind == Slot::Kind::workspace) {
       base = workspace;
+    } else if (slot.kind == Slot::Kind::packed) {
+      base = packed;
     } else if (slot.kind == Slot::Kind::input && slot.index < std::ssize(inputs)) {
       base = const_cast<void*>(inputs[slot.index]);
     } else if (slot.kind == Slot::Kind::output && slot.index < std::ssize(outputs)) {
@@ -32,10 +35,16 @@ class Program {
  public:
   Program(Backend& backend, Recipe recipe);
 
-  void run(Stream stream, const RunAddresses& at) const;
+  void pack(Stream stream, const RunAddresses& at) const { run_steps(stream, at, 0, packing_); }
+  void run(Stream stream, const RunAddresses& at) const {
+    run_steps(stream, at, packing_, kernels_.size());
+  }
 
  private:
+  void run_steps(Stream stream, const RunAddresses& at, std::size_t first, std::size_t last) const;
+
   Recipe recipe_;
+  std::size_t packing_;                       // The steps that pack, which are moved to the front.
   std::vector<const LoadedKernel*> kernels_;  // One for each step; null for a host task.
 };
 

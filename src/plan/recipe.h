@@ -15,7 +15,7 @@ namespace stridon {
 
 /// An address that is known only when a plan runs. `{}`, or an absent operand, is null.
 struct Slot {
-  enum class Kind : std::uint8_t { null, input, output, workspace };
+  enum class Kind : std::uint8_t { null, input, output, workspace, packed };
 
   Kind kind = Kind::null;
   int index = 0;
@@ -44,6 +44,9 @@ using HostTask = std::function<void(Addresses)>;
 struct Step {
   std::variant<KernelLaunch, HostTask> work;
   std::vector<Slot> slots;
+
+  /// Whether it writes only packed slices, and so runs once, ahead of the plan's runs.
+  bool packs() const;
 };
 
 inline constexpr std::size_t max_step_slots = 16;
@@ -54,9 +57,13 @@ struct Recipe {
   std::string summary{};  ///< What tells it from the algorithm's other recipes.
   std::vector<Step> steps{};
   std::size_t workspace_bytes = 0;
+  std::size_t packed_bytes = 0;
 
   /// A new slice of workspace, aligned to 16 bytes. Its contents start undefined.
   Slot reserve(std::int64_t bytes);
+  /// The same or, if the filter is `constant`, a slice that lasts from run to run. The steps that
+  /// fill it may use nothing but the filter and other such slices.
+  Slot reserve_for_filter(std::int64_t bytes, bool constant);
 
   /// Adds a launch of the kernel `void(const Args&, pointers...)`, with one slot for each pointer.
   template <class Args>

@@ -172,7 +172,9 @@ std::vector<Values> run_reference(const Problem& problem, const std::vector<Valu
         output_layouts.emplace_back(Layout::contiguous(dtype, output.shape)));
     output_addresses.push_back(&output_images.emplace_back(placement.blank(0))[placement.origin()]);
   }
-  plan({}, Problem(problem.operation(), input_layouts, output_layouts), {.algorithm = "reference"})
+  Operation operation = problem.operation();
+  if (Conv* const conv = convolution_of(operation)) conv->constant_filter = false;
+  plan({}, Problem(operation, input_layouts, output_layouts), {.algorithm = "reference"})
       .run({}, input_addresses, output_addresses);
   std::vector<Values> outputs;
   outputs.reserve(placements.size());

@@ -79,10 +79,10 @@ void check_tuner(const std::vector<Case>& cases) {
       }
       if (plans.empty()) continue;
       const Sample sample(backend, tested.problem, workspace_bytes);
-      const std::vector<Snapshot> trusted = sample.results(plans.back());
+      const std::vector<Snapshot> trusted = sample.results(sample.ready(plans.back()));
       plans.pop_back();
       for (const Plan& other : plans) {
-        EXPECT_EQ(find_difference(tested.problem, trusted, sample.results(other)), "")
+        EXPECT_EQ(find_difference(tested.problem, trusted, sample.results(sample.ready(other))), "")
             << other.explain().choice.name << " on " << device.name << ": "
             << tested.problem.text();
       }

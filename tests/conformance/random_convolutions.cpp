@@ -134,6 +134,7 @@ Problem with_epilogue(Random& dice, const Problem& plain) {
     op.activation = static_cast<Activation>(dice.between(1, static_cast<int>(Activation::gelu)));
     op.negative_slope = dice.pick({0.01F, 0.25F, -2.0F});
   }
+  convolution_of(operation)->constant_filter = dice.one_in(3);
   return {operation, inputs};
 }
 

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "api/planning.h"
 #include "core/errors.h"
 #include "emulator/sanitizer.h"
 
@@ -115,7 +116,8 @@ std::vector<Values> Trial::run(const TestDevice& device, const Plan& plan, int r
   const Upload workspace(device, scratch, scratch.blank(workspace_poisons[round]));
 
   arrange_threads(device, round);
-  plan.run({}, input_addresses, output_addresses, {workspace.origin(), scratch_bytes});
+  const Plan ready = has_constant_filter(problem_) ? plan.pack({}, input_addresses[1]) : plan;
+  ready.run({}, input_addresses, output_addresses, {workspace.origin(), scratch_bytes});
   device.backend->synchronize({});
 
   for (std::size_t i = 0; i < inputs_.size(); ++i, inputs.pop_front()) {

@@ -36,6 +36,7 @@ void check(Contender& contender, const Sample& sample, const Plan& trusted,
     contender.candidate.fault = fmt::format("{:.300}", error.what());
     return;
   }
+  contender.plan = sample.ready(*contender.plan);
   const std::string wrong =
       find_difference(trusted.problem(), answers, sample.results(*contender.plan));
   if (wrong.empty()) return;
@@ -78,7 +79,7 @@ std::vector<Candidate> measure(Backend& backend, const Problem& problem, Choice 
   }
   const Plan trusted_plan = plan(backend, problem, std::move(trusted));
   const Sample sample(backend, problem, workspace_bytes);
-  const std::vector<Snapshot> answers = sample.results(trusted_plan);
+  const std::vector<Snapshot> answers = sample.results(sample.ready(trusted_plan));
   for (Contender& contender : contenders) {
     starting("checking " + contender.candidate.name);
     check(contender, sample, trusted_plan, answers);

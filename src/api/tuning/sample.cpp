@@ -115,6 +115,10 @@ void Sample::upload(const Operand& operand, const Snapshot& snapshot) const {
   if (!snapshot.empty()) backend_.copy(operand.lowest, snapshot.data(), snapshot.size(), {});
 }
 
+Plan Sample::ready(const Plan& plan) const {
+  return has_constant_filter(plan.problem()) ? plan.pack({}, inputs_[1].origin) : plan;
+}
+
 std::vector<Snapshot> Sample::results(const Plan& plan) const {
   upload(workspace_, Snapshot(plan.workspace_bytes(), poison));
   std::vector<Snapshot> snapshots;

@@ -20,6 +20,8 @@ class Sample {
   /// Whether valid inputs can be made up for it.
   static bool can_make(const Problem& problem);
 
+  /// The plan, with this sample's filter if it needs one packed.
+  Plan ready(const Plan& plan) const;
   /// One run's outputs. They and the workspace start as NaN.
   std::vector<Snapshot> results(const Plan& plan) const;
   /// The mean of this many runs, one after another.

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t max_packed_bytes = 12 << 20;
 
-enum : std::uint8_t { sums_buffer, residual_buffer, filter_buffer };
+enum : std::uint8_t { sums_buffer, residual_buffer, filter_buffer, bias_buffer };
 
 /// Whether the strips can store straight to y, with nothing left to do.
 bool sums_are_results(const ConvProblem& problem) {
@@ -35,54 +35,51 @@ bool pays_to_stream(const ConvProblem& problem, void* y) {
          std::ranges::all_of(std::array{0, 2, 3, 4}, whole_lines) && outgrows_cache(problem);
 }
 
-/// The filter and the bias of some output channels, by vector.
+/// The filter of some output channels, by vector.
 struct PackedFilter {
-  Range channels;
+  Box box;
   Tile w;
-  const float* bias = nullptr;
+
+  PackedFilter(const ConvProblem& problem, Range channels, float* memory)
+      : box(box_of(outputs_as_channels(problem.w).shape)) {
+    box[1] = channels;
+    w = Tile::by_vector(memory, extents_of(box));
+  }
+
+  static i64 words(const ConvProblem& problem, i64 channels) {
+    return checked_product(round_up<i64>(channels, max_lanes),
+                           problem.group_inputs() * problem.taps());
+  }
+
+  void fill(const ConvProblem& problem, const void* filter) const {
+    stage(outputs_as_channels(problem.w), filter, box, w);
+  }
 };
-
-i64 packed_words(const ConvProblem& problem, i64 channels) {
-  return checked_product(round_up<i64>(channels, max_lanes),
-                         problem.group_inputs() * problem.taps() + 1);
-}
-
-PackedFilter pack_filter(const ConvProblem& problem, const ConvOperands& at, Range channels,
-                         float* to) {
-  const Layout w = outputs_as_channels(problem.w);
-  Box box = box_of(w.shape);
-  box[1] = channels;
-  const Tile tile = Tile::by_vector(to, extents_of(box));
-  stage(w, at.w, box, tile);
-  float* const bias = to + tile_words(extents_of(box));
-  stage_bias(problem, at, channels, bias);
-  return {channels, tile, bias};
-}
 
 void convolve(const ConvProblem& problem, const Tiling& tasks, const ConvOperands& at) {
   const bool ahead = at.packed != nullptr;
-  const PackedFilter whole =
-      ahead ? pack_filter(problem, at, {0, problem.w.shape[0]}, at.packed) : PackedFilter{};
   const bool direct = sums_are_results(problem);
   const bool streams = direct && pays_to_stream(problem, at.y);
   const Extents& tile = tasks.tile();
   parallel_for(tasks.count(), lane_tile_cost(problem, tile), [&](i64 first, i64 last) {
     Sweep sweep(problem, Pass::forward, at.x, tile);
     const Scratch scratch{tile_words(tile), problem.residual.present() ? tile_words(tile) : 0,
-                          ahead ? 0 : packed_words(problem, tile[1])};
-    PackedFilter filter = whole;
+                          ahead ? 0 : PackedFilter::words(problem, tile[1]), tile[1]};
+    PackedFilter filter(problem, {0, ahead ? problem.w.shape[0] : 0}, at.packed);
     for (i64 task = first; task < last; ++task) {
       const Box box = tasks[task];
       const Tile sums = direct
                             ? tile_in_place(problem.y, at.y, box)
                             : tile_for_results(problem.y, at.y, box, scratch.buffer(sums_buffer));
-      if (!ahead && filter.channels != box[1]) {
-        filter = pack_filter(problem, at, box[1], scratch.buffer(filter_buffer));
+      if (!ahead && filter.box[1] != box[1]) {
+        filter = {problem, box[1], scratch.buffer(filter_buffer)};
+        filter.fill(problem, at.w);
       }
-      const i64 skipped = box[1].first - filter.channels.first;
+      stage_bias(problem, at, box[1], scratch.buffer(bias_buffer));
+      const i64 skipped = box[1].first - filter.box[1].first;
       const Tile w{filter.w.floats() + skipped / vector_lanes() * filter.w.pitches[1],
                    filter.w.pitches};
-      sweep.run(box, sums, w, filter.bias + skipped, streams);
+      sweep.run(box, sums, w, scratch.buffer(bias_buffer), streams);
       if (!direct) finish_sums(problem, at, box, sums, scratch.buffer(residual_buffer));
     }
     if (streams) finish_streaming();
@@ -100,9 +97,12 @@ Proposal cpu_depthwise(const ConvProblem& problem, const DeviceInfo& /*device*/)
   const HostTask task = [problem, tasks](Addresses at) {
     convolve(problem, tasks, ConvOperands(at));
   };
-  Recipe ahead{"the filter packed ahead"};
-  ahead.run_on_host(
-      slots_with_packed_filter(problem, ahead, packed_words(problem, problem.w.shape[0])), task);
+  const i64 channels = problem.w.shape[0];
+  const auto pack = [=](const void* w, float* packed) {
+    PackedFilter(problem, {0, channels}, packed).fill(problem, w);
+  };
+  const Recipe ahead =
+      with_packed_filter(problem, PackedFilter::words(problem, channels), pack, task);
   Recipe by_task{"the filter packed by each task"};
   by_task.run_on_host(problem.slots, task);
 

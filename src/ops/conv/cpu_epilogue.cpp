@@ -135,10 +135,17 @@ namespace stridon::tiles {
 
 HWY_EXPORT(activate_tile);
 
-std::vector<Slot> slots_with_packed_filter(const ConvProblem& problem, Recipe& recipe, i64 words) {
+Recipe with_packed_filter(const ConvProblem& problem, i64 words,
+                          const std::function<void(const void* w, float* packed)>& pack,
+                          const HostTask& convolve) {
+  Recipe recipe{"the filter packed ahead"};
   std::vector<Slot> slots = problem.slots;
-  slots.push_back(recipe.reserve(words * i64{sizeof(float)} + cache_line_bytes));
-  return slots;
+  slots.push_back(
+      recipe.reserve_for_filter(words * word_bytes + cache_line_bytes, problem.constant_filter));
+  recipe.run_on_host({slots[1], slots.back()},
+                     [pack](Addresses at) { pack(at[0], next_cache_line(at[1])); });
+  recipe.run_on_host(slots, convolve);
+  return recipe;
 }
 
 void stage_bias(const ConvProblem& problem, const ConvOperands& at, Range channels, float* to) {

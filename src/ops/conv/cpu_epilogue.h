@@ -23,8 +23,10 @@ struct ConvOperands {
         packed(at.size() > 5 ? next_cache_line(at[5]) : nullptr) {}
 };
 
-/// The problem's slots, and one of workspace for a packed filter.
-std::vector<Slot> slots_with_packed_filter(const ConvProblem& problem, Recipe& recipe, i64 words);
+/// Two steps: `pack` fills `words` of memory from w, and `convolve` finds them in its operands.
+Recipe with_packed_filter(const ConvProblem& problem, i64 words,
+                          const std::function<void(const void* w, float* packed)>& pack,
+                          const HostTask& convolve);
 
 /// Whole vectors of the channels' bias, or of zeros if there is none. Sums start from these.
 void stage_bias(const ConvProblem& problem, const ConvOperands& at, Range channels, float* to);

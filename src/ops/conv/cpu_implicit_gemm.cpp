@@ -101,7 +101,7 @@ float* packed_panel(const Blocking& blocking, float* packed, i64 group, Range ou
          inputs.first * blocking.problem.taps() * round_up<i64>(outputs.count, vector_lanes());
 }
 
-void pack_filter(const Blocking& blocking, const ConvOperands& at) {
+void pack_filter(const Blocking& blocking, const void* w, float* packed) {
   const ConvProblem& problem = blocking.problem;
   const i64 width = panel_channels();
   const Tiling panels(Dims{problem.groups, problem.group_outputs(), problem.group_inputs(), 1, 1},
@@ -110,9 +110,9 @@ void pack_filter(const Blocking& blocking, const ConvOperands& at) {
   parallel_for(panels.count(), cost, [&](i64 first, i64 last) {
     for (i64 number = first; number < last; ++number) {
       const auto [group, outputs, inputs, unused_height, unused_width] = panels[number];
-      pack_panel(blocking, at.w,
+      pack_panel(blocking, w,
                  {group.first * problem.group_outputs() + outputs.first, outputs.count}, inputs,
-                 packed_panel(blocking, at.packed, group.first, outputs, inputs));
+                 packed_panel(blocking, packed, group.first, outputs, inputs));
     }
   });
 }
@@ -228,6 +228,7 @@ Tiling tasks_for_threads(const Blocking& blocking) {
 
 bool packs_ahead(const Blocking& blocking, std::size_t bytes) {
   const ConvProblem& problem = blocking.problem;
+  if (problem.constant_filter) return true;
   // A task's own panel must be small.
   if (problem.taps() > 4 * max_chunk_terms) return true;
   const i64 modest = (i64{32} << 20) + problem.x.bytes().size() + problem.w.bytes().size() +
@@ -237,7 +238,6 @@ bool packs_ahead(const Blocking& blocking, std::size_t bytes) {
 }
 
 void convolve(const Blocking& blocking, const ConvOperands& at) {
-  if (at.packed != nullptr) pack_filter(blocking, at);
   const i64 groups = blocking.problem.groups;
   const Tiling tasks = tasks_for_threads(blocking);
   const double cost = static_cast<double>(tile_words(tasks.tile())) *
@@ -254,9 +254,9 @@ Proposal propose(const ConvProblem& problem) {
   const Blocking blocking = choose_blocking(problem);
   const HostTask task = [blocking](Addresses at) { convolve(blocking, ConvOperands(at)); };
 
-  Recipe ahead{"the filter packed ahead"};
   const std::int64_t words = checked_product(problem.groups, blocking.packed_group_words());
-  ahead.run_on_host(slots_with_packed_filter(problem, ahead, words), task);
+  const Recipe ahead =
+      with_packed_filter(problem, words, std::bind_front(pack_filter, blocking), task);
   Recipe by_task{"the filter packed by each task"};
   by_task.run_on_host(problem.slots, task);
 

@@ -44,10 +44,10 @@ std::string objection(const ConvProblem& problem, const DeviceInfo& device) {
   return problem.taps() > most_taps ? "staged planes suit a filter this large" : "";
 }
 
-/// Copies the filter to the workspace with its output channels innermost.
+/// Copies the filter, with its output channels innermost.
 void pack_filter(Recipe& recipe, ConvProblem& problem, const DeviceInfo& device) {
   const Layout packed = dense_layout(problem.w.dtype, problem.w.shape, {1, 2, 3, 4, 0});
-  const Slot slot = recipe.reserve(packed.bytes().size());
+  const Slot slot = recipe.reserve_for_filter(packed.bytes().size(), problem.constant_filter);
   recipe.append(relayout_recipe(problem.w, packed, device), {problem.slots[1]}, {slot});
   problem.w = packed;
   problem.slots[1] = slot;

@@ -13,7 +13,8 @@ Proposal gpu_implicit_gemm(const ConvProblem& whole, const DeviceInfo& device) {
   Recipe packing;
   const int width = input_width(problem);
   vectorize_channels(packing, problem.x, problem.slots[0], problem.groups, width, device);
-  vectorize_channels(packing, problem.w, problem.slots[1], 1, width, device);
+  vectorize_channels(packing, problem.w, problem.slots[1], 1, width, device,
+                     problem.constant_filter);
 
   const Layout& y = problem.y;
   const int bytes = element_bytes(y.dtype);

@@ -14,7 +14,7 @@ std::string gemm_refusal(const ConvProblem& problem) {
 }
 
 void vectorize_channels(Recipe& recipe, Layout& layout, Slot& slot, std::int64_t groups, int width,
-                        const DeviceInfo& device) {
+                        const DeviceInfo& device, bool constant_filter) {
   const std::int64_t channels = layout.shape[1] / groups;
   if (channels % width == 0 && vector_width(layout, 1) >= width) return;
   const auto by_groups = [&](Layout view, std::int64_t group_step) {
@@ -30,7 +30,7 @@ void vectorize_channels(Recipe& recipe, Layout& layout, Slot& slot, std::int64_t
   shape[1] = groups * padded;
   Layout packed = Layout::channels_last(layout.dtype, shape);
   canonicalize(packed);
-  const Slot copy = recipe.reserve(packed.bytes().size());
+  const Slot copy = recipe.reserve_for_filter(packed.bytes().size(), constant_filter);
   if (padded != channels) recipe.append(zero_fill_recipe(packed, device), {}, {copy});
   recipe.append(relayout_recipe(by_groups(layout, channels), by_groups(packed, padded), device),
                 {slot}, {copy});

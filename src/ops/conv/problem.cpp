@@ -92,6 +92,7 @@ void check_conv_gradient(Conv& forward, const Layout& grad, const Layout& x, con
   require(forward.activation == Activation::none,
           "activation is {}, but the gradient is of the convolution alone",
           enum_names<Activation>[static_cast<std::size_t>(forward.activation)]);
+  require(!forward.constant_filter, "constant_filter is set, but is not for gradients");
   const Dims shape = check_conv(forward, x, w, names);
   require_like("grad", grad, {.dtype = x.dtype, .shape = shape});
 }
@@ -102,6 +103,7 @@ ConvProblem lower_conv(const Conv& op, const WindowAxes& axes, std::span<const L
                       .groups = op.groups,
                       .activation = op.activation,
                       .negative_slope = op.negative_slope,
+                      .constant_filter = op.constant_filter,
                       .x = lift_to_3d(in[0]),
                       .w = lift_to_3d(in[1]),
                       .bias = in[2],

@@ -12,6 +12,7 @@ struct ConvProblem {
   std::int64_t groups = 1;
   Activation activation = Activation::none;
   float negative_slope = 0;
+  bool constant_filter = false;
   Layout x{};
   Layout w{};  ///< A flip has negated its spatial strides, and moved its slot to match.
   Layout bias{};
@@ -78,6 +79,7 @@ struct Operator<Conv> {
     visit("activation", op.activation);
     visit("negative_slope", op.negative_slope);
     visit("tf32", op.tf32);
+    visit("constant_filter", op.constant_filter);
   }
   static void check(Conv& op, std::span<const Layout> in, std::span<Layout> out);
   static ConvProblem lower(const Conv& op, std::span<const Layout> in, std::span<const Layout> out);

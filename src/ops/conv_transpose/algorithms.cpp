@@ -41,7 +41,7 @@ Recipe transpose_filter(ConvProblem& problem, const DeviceInfo& device) {
     Layout packed = Layout::contiguous(w.dtype, grouped.shape);
     canonicalize(grouped);
     canonicalize(packed);
-    const Slot slot = steps.reserve(packed.bytes().size());
+    const Slot slot = steps.reserve_for_filter(packed.bytes().size(), problem.constant_filter);
     steps.append(relayout_recipe(grouped, packed, device), {problem.slots[1]}, {slot});
     result = Layout::contiguous(w.dtype, result.shape);
     problem.slots[1] = slot;
