@@ -240,7 +240,7 @@ void move_forwards(Transfer transfer, void* tensor, void* tile, bool to_tile) {
     axis = {axis.count, -axis.tensor_stride, -axis.tile_pitch};
   }
   // Transposed squares need the tensor's contiguous axis to be the sheet's.
-  const auto contiguous = std::ranges::find_if(transfer.outer, [](const Transfer::Axis& axis) {
+  auto* const contiguous = std::ranges::find_if(transfer.outer, [](const Transfer::Axis& axis) {
     return axis.tensor_stride == 1 && axis.count > 1;
   });
   if (contiguous != transfer.outer.end() && transfer.along_lanes.tensor_stride != 1 &&

@@ -126,7 +126,8 @@ TEST_F(TuningFileTest, RefusesAnyOtherFileAndLeavesItAlone) {
   const std::vector<std::string> lines{
       "notes", "{", "[1]", R"({"a":1})", R"({"stridon_tuning":1})", negative, "\xff\xfe{"};
   for (const std::string& line : lines) {
-    const std::string text = first_format + "\n" + line + (line == "notes" ? "" : "\n");
+    const std::string text =
+        fmt::format("{}\n{}{}", first_format, line, line == "notes" ? "" : "\n");
     write(text);
     EXPECT_THAT([&] { add("p"); }, throws("the tuning file " + path.string(), "line 2: ")) << line;
     EXPECT_EQ(contents(), text);

@@ -8,9 +8,9 @@
 
 namespace stridon {
 
-/// Checks each contender's result against that of `trusted`, and times those that agree. Returns
+/// Checks each choice's result against that of `trusted`, and times those that agree. Returns
 /// their candidates, each with a time or a fault.
 std::vector<Candidate> measure(Backend& backend, const Problem& problem, Choice trusted,
-                               std::vector<Choice> contenders, const TuningProgress& progress);
+                               std::vector<Choice> choices, const TuningProgress& progress);
 
 }  // namespace stridon
