@@ -30,7 +30,7 @@ class STRIDON_API Plan {
 
   /// A convolution with `constant_filter` runs only on the plan that this returns, which holds w in
   /// the form that its algorithm reads. Runs are still given w, which must not change. This waits
-  /// for `stream`, and the memory is released in order with it when the last copy of the plan goes.
+  /// for `stream`, and destroying the last copy of the result waits for the whole device.
   Plan pack(Stream stream, const void* w) const;
 
   /// Checks the addresses, then enqueues the work. It never allocates device memory, compiles or
@@ -58,7 +58,7 @@ STRIDON_API Explanation explain(Device device, const Problem& problem, const Opt
 /// Is called before each step. An exception from it ends the tuning.
 using TuningProgress = std::function<void(int done, int steps, const std::string& step)>;
 
-/// Fills the tuning file as Search::measure does, but throws if the file cannot be written.
+/// Fills the tuning file as Search::measure does, but throws if it cannot measure or save.
 STRIDON_API Explanation tune(Device device, const Problem& problem, Options options = {},
                              const TuningProgress& progress = {});
 

@@ -122,12 +122,16 @@ Plan Plan::pack(Stream stream, const void* w) const {
     const auto filter = std::ranges::find(state_->operands, "w", &Operand::name);
     if (filter != state_->operands.end()) check_address(*filter, w);
   });
+  Backend& backend = state_->backend;
+  // Never null, which marks a plan as not packed. It outlives any of the caller's streams.
+  const auto memory = backend.allocate(std::max<std::size_t>(state_->packed_bytes, 1), {});
+  backend.synchronize({});
   Plan packed(state_);
-  // Never null, which marks a plan as not packed.
-  packed.packed_ = state_->backend.allocate(std::max<std::size_t>(state_->packed_bytes, 1), stream);
+  packed.packed_ = {memory.get(),
+                    [&backend, memory](void* /*held*/) { backend.wait_until_idle(); }};
   const std::array<const void*, 2> inputs{nullptr, w};
   state_->program.pack(stream, {.inputs = inputs, .outputs = {}, .packed = packed.packed_.get()});
-  state_->backend.synchronize(stream);
+  backend.synchronize(stream);
   return packed;
 }
 
@@ -167,7 +171,7 @@ Plan plan(Backend& backend, const Problem& problem, Choice choice) {
 
 Plan plan(Device device, const Problem& problem, const Options& options) {
   const Measuring measuring =
-      options.search == Search::measure ? Measuring::saved_if_possible : Measuring::none;
+      options.search == Search::measure ? Measuring::if_possible : Measuring::none;
   return plan(backend_of(device), problem, choose_on(device, problem, options, measuring));
 }
 
@@ -178,7 +182,7 @@ Explanation explain(Device device, const Problem& problem, const Options& option
 Explanation tune(Device device, const Problem& problem, Options options,
                  const TuningProgress& progress) {
   options.search = Search::measure;
-  return choose_on(device, problem, options, Measuring::saved, progress).explanation;
+  return choose_on(device, problem, options, Measuring::required, progress).explanation;
 }
 
 int alignment_of(const void* data, const Layout& layout) {

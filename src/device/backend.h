@@ -51,6 +51,8 @@ class Backend {
   /// Either side may be in host memory. Waits for the copy.
   virtual void copy(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
   virtual void synchronize(Stream stream) = 0;
+  /// Waits for every stream. A failure of their work is left for synchronize() to report.
+  virtual void wait_until_idle() {}
 
   /// Compiles and loads the kernel on first use. It stays loaded, as a captured graph may hold it.
   const LoadedKernel& kernel(const Kernel& kernel);

@@ -225,6 +225,13 @@ def test_the_depthwise_sweeps_are_as_documented():
     assert max(math.prod(x.shape) * x.bits // 8 for x in maps) <= 100e6
 
 
+def test_the_dense_sweep_is_cut_down_for_the_cpu():
+    problems = [case.problem for case in cases.select(["sweep-dense"], on_cpu=True)]
+    assert len(problems) == 120
+    assert len({problem.operator for problem in problems}) == 3
+    assert max(map(floor.operations, problems)) <= cases.CPU_OPERATIONS
+
+
 def test_a_sweep_of_relayouts_runs_beside_a_copy(bench, monkeypatch):
     monkeypatch.setitem(cases.SWEEPS, "sweep-relayout", lambda: ["relayout src=int8[5,7]:(2,-11)"])
     status, [result] = bench("sweep-relayout", "--device", "cpu")

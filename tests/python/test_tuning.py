@@ -80,6 +80,14 @@ def test_a_cap_on_workspace_holds():
         sd.conv(x, w, groups=8, algorithm="cpu_depthwise#0")
 
 
+def test_a_long_filter_gradient_is_accurate_with_no_workspace():
+    x, grad = torch.rand(2, 32, 2, 224, 224)
+    sd.set_options(max_workspace_bytes=0)
+    dw = sd.conv_backward_filter(grad, x, (2, 2, 1, 1))
+    exact = torch.einsum("nohw,nihw->oi", grad.double(), x.double())
+    torch.testing.assert_close(dw[:, :, 0, 0].double(), exact, rtol=1e-5, atol=0)
+
+
 @pytest.mark.parametrize(
     "options", [{"search": "fast"}, {"max_workspace_bytes": -1}, {"tuning_file": ""}]
 )

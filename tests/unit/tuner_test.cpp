@@ -37,7 +37,7 @@ class Tuner : public testing::Test {
     std::vector<Offer> all = offers(problem, cpu.info());
     all.insert(all.begin(), {"cpu_planted", {{planted}}});
     std::filesystem::remove(options.tuning_file);
-    return search(cpu, problem, all, options, Measuring::saved).explanation;
+    return search(cpu, problem, all, options, Measuring::required).explanation;
   }
 
   void expect_rejected(const std::string& text, const HostTask& spoil) const {
@@ -83,6 +83,23 @@ TEST_F(Tuner, RejectsFloat32WithThePrecisionOfTF32UnlessItIsAllowed) {
   };
   expect_rejected(dense, coarsen);
   EXPECT_EQ(tune_with_planted(dense + " tf32=true", coarsen).verdicts[0].candidates[0].fault, "");
+}
+
+TEST_F(Tuner, AcceptsALoneSumThatNearlyCancels) {
+  const Problem problem = Problem::parse("conv x=float32[1,1605,7,7] w=float32[1,1605,7,7]");
+  for (const Candidate& candidate : candidates_in(tune({}, problem, options))) {
+    EXPECT_EQ(candidate.fault, "") << candidate.name;
+  }
+}
+
+TEST_F(Tuner, LeavesToTheHeuristicWhatItHasNoRoomToMeasure) {
+  EXPECT_EQ(steps_to_tune(Problem::parse("topk x=float32[4000,64]:(2500000,1) k=3")), 0);
+  const Problem problem = Problem::parse(dense);
+  std::vector<Offer> all = offers(problem, cpu.info());
+  all.back().proposal.recipes[0].run_on_host({}, [](Addresses) { throw std::bad_alloc(); });
+  EXPECT_EQ(search(cpu, problem, all, options, Measuring::if_possible).explanation.choice.name,
+            explain({}, problem).choice.name);
+  EXPECT_THROW(search(cpu, problem, all, options, Measuring::required), std::bad_alloc);
 }
 
 TEST_F(Tuner, RejectsAWriteBetweenElements) {

@@ -61,6 +61,15 @@ TEST_F(TuningFileTest, ReadsTheFirstFormatAsEditorsSaveIt) {
   }
 }
 
+TEST_F(TuningFileTest, ReadsFilesThatAreJoinedHoweverTheFirstEnds) {
+  const std::string half = first_format.substr(0, 90);
+  for (const std::string& first :
+       {half, half + std::string(9, '\0'), std::string("\xef\xbb\xbf")}) {
+    write(first + first_format + first_format);
+    EXPECT_EQ(find(key_for("old")).size(), 4);
+  }
+}
+
 TEST_F(TuningFileTest, EachPartOfTheKeyCounts) {
   write(first_format);
   EXPECT_TRUE(find({"0.2.0", "a card", "old"}).empty());
@@ -123,8 +132,13 @@ TEST_F(TuningFileTest, SeesWhatOthersAddOrDelete) {
 TEST_F(TuningFileTest, RefusesAnyOtherFileAndLeavesItAlone) {
   const std::string negative = R"({"stridon_tuning":1,"library":"","device":"","problem":"",)"
                                R"("candidates":[{"name":"a","summary":"","seconds":-1}]})";
-  const std::vector<std::string> lines{
-      "notes", "{", "[1]", R"({"a":1})", R"({"stridon_tuning":1})", negative, "\xff\xfe{"};
+  const std::vector<std::string> lines{"notes",
+                                       R"({"stridon_tuning":1,"library" "a typo"})",
+                                       "[1]",
+                                       R"({"a":1})",
+                                       R"({"stridon_tuning":1})",
+                                       negative,
+                                       "\xff\xfe{"};
   for (const std::string& line : lines) {
     const std::string text =
         fmt::format("{}\n{}{}", first_format, line, line == "notes" ? "" : "\n");

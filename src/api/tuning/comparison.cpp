@@ -26,15 +26,29 @@ struct SumTolerance {
   float operator()(const auto& /*op*/) const { return exact; }
 };
 
+/// The usual size of a result, from a Sample's inputs. A few results may all be far smaller.
+float usual_sum(const Problem& problem) {
+  const auto count = [](const Layout& layout) { return static_cast<float>(layout.elements()); };
+  const Operation& operation = problem.operation();
+  const Layout& first = problem.inputs()[0];
+  const Layout& result = problem.outputs()[0];
+  if (std::holds_alternative<PoolBackward>(operation)) return 0;
+  if (std::holds_alternative<Pool>(operation)) return std::sqrt(count(result) / count(first)) / 2;
+  const float terms = std::holds_alternative<ConvBackwardFilter>(operation)
+                          ? count(first) / static_cast<float>(first.shape[1])
+                          : count(problem.inputs()[1]) / static_cast<float>(result.shape[1]);
+  return std::sqrt(terms) / 3;
+}
+
 /// The gaps between elements are NaN, and must stay so.
 template <class T>
-bool sums_agree(const Snapshot& trusted, const Snapshot& result, float tolerance) {
+bool sums_agree(const Snapshot& trusted, const Snapshot& result, float tolerance, float usual) {
   const auto number = [](const Snapshot& snapshot, std::size_t byte) {
     T element;
     std::memcpy(&element, &snapshot[byte], sizeof element);
     return kernel::widen(element);
   };
-  float largest = 0;
+  float largest = usual;
   for (std::size_t byte = 0; byte < trusted.size(); byte += sizeof(T)) {
     const float size = std::abs(number(trusted, byte));
     if (std::isfinite(size)) largest = std::max(largest, size);
@@ -93,7 +107,9 @@ std::string find_difference(const Problem& problem, const std::vector<Snapshot>&
   const float tolerance = std::visit(SumTolerance{}, problem.operation());
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i] == trusted[i]) continue;
-    const auto agree = [&]<class T>(T) { return sums_agree<T>(trusted[i], results[i], tolerance); };
+    const auto agree = [&]<class T>(T) {
+      return sums_agree<T>(trusted[i], results[i], tolerance, usual_sum(problem));
+    };
     if (tolerance == SumTolerance::exact || !with_float_type(problem.outputs()[i].dtype, agree)) {
       return fmt::format("its {}", problem.output_names()[i]);
     }

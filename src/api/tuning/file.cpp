@@ -52,8 +52,7 @@ class TuningFile::Handle {
     return text;
   }
 
-  bool append(std::int64_t kept_bytes, const std::string& text) const {
-    if (status().st_size != kept_bytes && ftruncate(descriptor_, kept_bytes) != 0) return false;
+  bool append(const std::string& text) const {
     for (std::string_view left = text; !left.empty();) {
       const ssize_t written = write(descriptor_, left.data(), left.size());
       if (written < 0) return false;
@@ -77,22 +76,17 @@ void TuningFile::read(const Handle& file) {
   if (stamp == stamp_) return;
   blame(fmt::format("the tuning file {}", path_.string()), [&] {
     const std::string contents = file.contents();
-    std::string_view text = contents;
-    const std::size_t last_line = text.rfind('\n') + 1;
-    if (TuningLine::is_cut_short(text.substr(last_line))) text = text.substr(0, last_line);
-
+    const std::string_view text = contents;
     Entries entries;
     for (std::size_t start = 0, number = 1; start < text.size(); ++number) {
       const std::string_view line = text.substr(start, text.find('\n', start) - start);
       start += line.size() + 1;
-      if (const auto parsed =
-              blame(fmt::format("line {}", number), [&] { return TuningLine::parse(line); })) {
-        std::vector<Candidate>& known = entries[parsed->key];
-        known.insert(known.end(), parsed->measured.begin(), parsed->measured.end());
+      for (const auto& [key, measured] :
+           blame(fmt::format("line {}", number), [&] { return TuningLine::parse(line); })) {
+        entries[key].insert(entries[key].end(), measured.begin(), measured.end());
       }
     }
     stored_ = std::move(entries);
-    whole_bytes_ = std::ssize(text);
     ends_line_ = text.empty() || text.ends_with('\n');
   });
   stamp_ = stamp;
@@ -126,21 +120,20 @@ void TuningFile::add(const TuningKey& key, std::span<const Candidate> measured) 
 }
 
 std::string TuningFile::save() {
-  if (unsaved_.empty() && stamp_ != Stamp{}) return {};
   if (path_.empty()) return "there is no home directory";
   std::error_code ignored;
   std::filesystem::create_directories(path_.parent_path(), ignored);
   const Handle file(path_, O_RDWR | O_CREAT | O_APPEND);
   if (!file.is_open()) return last_error();
   read(file);
+  if (unsaved_.empty()) return {};
   std::string text = ends_line_ ? "" : "\n";
   for (const auto& [key, measured] : unsaved_) text += TuningLine{key, measured}.text() + '\n';
-  if (!file.append(whole_bytes_, text)) return last_error();
+  if (!file.append(text)) return last_error();
 
   for (const auto& [key, measured] : std::exchange(unsaved_, {})) {
     stored_[key].insert(stored_[key].end(), measured.begin(), measured.end());
   }
-  whole_bytes_ += std::ssize(text);
   ends_line_ = true;
   stamp_ = file.stamp();
   return {};

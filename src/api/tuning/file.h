@@ -42,7 +42,6 @@ class TuningFile {
   Entries stored_;
   Entries unsaved_;
   Stamp stamp_{};
-  std::int64_t whole_bytes_ = 0;  ///< All but a line that a killed writer left half done.
   bool ends_line_ = true;
 };
 

@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,10 +23,9 @@ struct TuningLine {
   TuningKey key;
   std::vector<Candidate> measured;
 
-  /// Gives nothing for a blank line, or for one in a later format. Throws a ValueError.
-  static std::optional<TuningLine> parse(std::string_view text);
-  /// Whether `text` is the start of a line whose writer did not finish.
-  static bool is_cut_short(std::string_view text);
+  /// One line gives several if files were joined with no newline between them. It gives none if it
+  /// is blank, in a later format, or cut short by a killed writer. Throws a ValueError.
+  static std::vector<TuningLine> parse(std::string_view text);
 
   std::string text() const;
 };

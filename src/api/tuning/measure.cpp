@@ -32,9 +32,8 @@ void check(Contender& contender, const Sample& sample, const Plan& trusted,
            const std::vector<Snapshot>& answers) {
   try {
     contender.plan = contender.compiling.get();
-  } catch (const Error& error) {
-    contender.candidate.fault = fmt::format("{:.300}", error.what());
-    return;
+  } catch (const Error&) {
+    return;  // The cause may pass, as a lack of memory does, so it is not kept as a fault.
   }
   contender.plan = sample.ready(*contender.plan);
   const std::string wrong =
@@ -84,6 +83,7 @@ std::vector<Candidate> measure(Backend& backend, const Problem& problem, Choice 
     starting("checking " + contender.candidate.name);
     check(contender, sample, trusted_plan, answers);
   }
+  backend.wait_until_idle();
   for (int round = 0; round < rounds; ++round) {
     starting("timing");
     take_turns(contenders, sample, round >= 2);
@@ -91,10 +91,11 @@ std::vector<Candidate> measure(Backend& backend, const Problem& problem, Choice 
 
   std::vector<Candidate> measured;
   for (Contender& contender : contenders) {
-    Candidate& candidate = measured.emplace_back(contender.candidate);
+    Candidate& candidate = contender.candidate;
     std::vector<double>& times = contender.times;
     std::ranges::sort(times);
     if (!times.empty()) candidate.seconds = times[(times.size() - 1) / 2];
+    if (candidate.measured()) measured.push_back(candidate);
   }
   return measured;
 }

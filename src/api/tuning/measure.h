@@ -9,7 +9,7 @@
 namespace stridon {
 
 /// Checks each choice's result against that of `trusted`, and times those that agree. Returns
-/// their candidates, each with a time or a fault.
+/// the candidates of those that could be compiled, each with a time or a fault.
 std::vector<Candidate> measure(Backend& backend, const Problem& problem, Choice trusted,
                                std::vector<Choice> choices, const TuningProgress& progress);
 

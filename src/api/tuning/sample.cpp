@@ -6,6 +6,7 @@
 
 #include "api/planning.h"
 #include "api/tuning/scramble.h"
+#include "core/layouts.h"
 #include "core/overlap.h"
 #include "device/cpu/threads.h"
 #include "ops/elements.h"
@@ -64,6 +65,15 @@ std::int64_t extent_of(const Layout& layout, int axis) {
 }  // namespace
 
 bool Sample::can_make(const Problem& problem) {
+  const auto mostly_gaps = [](const Layout& layout) {
+    return (layout.bytes().size() - (16 << 20)) / 8 / element_bytes(layout.dtype) >
+           layout.elements();
+  };
+  for (const auto* layouts : {&problem.inputs(), &problem.outputs()}) {
+    for (const Layout& layout : *layouts) {
+      if (layout.present() && mostly_gaps(layout)) return false;
+    }
+  }
   // Saved indices come from a forward pass, which cannot write to a broadcast.
   return !std::holds_alternative<PoolBackward>(problem.operation()) ||
          self_overlap(problem.inputs()[2]) == Overlap::no;

@@ -17,7 +17,7 @@ class Sample {
  public:
   Sample(Backend& backend, const Problem& problem, std::size_t workspace_bytes);
 
-  /// Whether valid inputs can be made up for it.
+  /// Whether valid inputs can be made up for it, in memory that is in proportion to the job.
   static bool can_make(const Problem& problem);
 
   /// The plan, with this sample's filter if it needs one packed.

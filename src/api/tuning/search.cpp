@@ -73,7 +73,7 @@ Choice search(Backend& backend, const Problem& problem, const std::vector<Offer>
 
   const auto save = [&] {
     const std::string failure = file.save();
-    require<Error>(failure.empty() || measuring != Measuring::saved,
+    require<Error>(failure.empty() || measuring != Measuring::required,
                    "the tuning file {} cannot be written: {}", path.string(), failure);
   };
   save();  // Finds a bad path before any time is spent.
@@ -81,7 +81,12 @@ Choice search(Backend& backend, const Problem& problem, const std::vector<Offer>
   if (contenders.empty() || !Sample::can_make(problem)) return choice;
   Choice trusted =
       choose(offers, device, {.algorithm = most_trusted(choice.explanation).algorithm});
-  file.add(key, measure(backend, problem, std::move(trusted), std::move(contenders), progress));
+  try {
+    file.add(key, measure(backend, problem, std::move(trusted), std::move(contenders), progress));
+  } catch (const std::exception&) {
+    // A call that has room to run must not fail for lack of room to measure.
+    if (measuring == Measuring::required) throw;
+  }
   save();
   return choose(offers, device, options, file.find(key));
 }

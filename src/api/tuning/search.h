@@ -11,8 +11,8 @@ namespace stridon {
 
 enum class Measuring : std::uint8_t {
   none,
-  saved_if_possible,  ///< What the file cannot take lasts as long as the process.
-  saved,
+  if_possible,  ///< What the file cannot take lasts as long as the process.
+  required,     ///< A failure to measure or to save is an error.
 };
 
 inline bool uses_measurements(const Options& options) {

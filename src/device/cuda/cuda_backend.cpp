@@ -128,6 +128,11 @@ class CudaBackend final : public Backend {
     driver_.check(driver_.synchronize(stream.handle), "work on the GPU failed");
   }
 
+  void wait_until_idle() override {
+    const ContextScope scope(driver_, context());
+    driver_.synchronize_context();
+  }
+
  private:
   static int driver_major(const Driver& driver) {
     int version = 0;

@@ -62,6 +62,7 @@ struct Driver {
   Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    Handle, void**, void**) = library["cuLaunchKernel"];
   Result (*synchronize)(Handle) = library["cuStreamSynchronize"];
+  Result (*synchronize_context)() = library["cuCtxSynchronize"];
   Result (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyAsync"];
   Result (*create_pool)(Handle*, const PoolProperties*) = library["cuMemPoolCreate"];
   Result (*set_pool_attribute)(Handle, int, void*) = library["cuMemPoolSetAttribute"];

@@ -10,6 +10,8 @@ namespace {
 
 constexpr i64 enough_tasks = 256;
 constexpr i64 max_partial_words = 2 << 20;
+// A running sum of many more terms would lose accuracy.
+constexpr i64 running_pixels = 16 << 10;
 
 class Slicing {
  public:
@@ -44,15 +46,14 @@ class Slicing {
     const double cost = blocks_.cost * static_cast<double>(divide_up(tiles_, slices));
     parallel_for(slices * count_, cost, [&](i64 first, i64 last) {
       const AddTiles add = make_adder_(problem_, blocks_, operands);
-      const Scratch own{slices == 1 ? words_ : 0};
+      const Scratch own{slices == 1 ? words_ : 0, words_};
       for (i64 task = first; task < last; ++task) {
         const Box box = block(task % count_);
         const Tile sums = blocks_.lay_out(slices == 1 ? own.buffer(0) : partials + task * words_,
                                           extents_of(box));
-        std::fill_n(sums.floats(), words_, 0.0F);
         const i64 slice = task / count_;
         const i64 start = slice * tiles_ / slices;
-        add(box, sums, tiles_for(box), {start, (slice + 1) * tiles_ / slices - start});
+        sum(add, box, {start, (slice + 1) * tiles_ / slices - start}, sums, own.buffer(1));
         if (slices == 1) unstage(sums, dw_, dw, box);
       }
     });
@@ -70,6 +71,19 @@ class Slicing {
     Box whole = box_of(problem_.y.shape);
     whole[1] = block[1];
     return {whole, blocks_.tile, false};
+  }
+
+  void sum(const AddTiles& add, const Box& block, Range numbers, const Tile& sums,
+           float* spare) const {
+    const i64 batch = divide_up(running_pixels, std::max<i64>(pixels_in(blocks_.tile), 1));
+    for (i64 done = 0; done == 0 || done < numbers.count; done += batch) {
+      const Tile running{done == 0 ? sums.data : spare, sums.pitches};
+      std::fill_n(running.floats(), words_, 0.0F);
+      add(block, running, tiles_for(block),
+          {numbers.first + done, std::min(batch, numbers.count - done)});
+      if (done != 0)
+        std::transform(spare, spare + words_, sums.floats(), sums.floats(), std::plus{});
+    }
   }
 
   void add_up(i64 slices, float* partials, void* dw) const {
