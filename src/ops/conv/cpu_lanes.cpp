@@ -75,17 +75,22 @@ std::string lane_refusal(const ConvProblem& problem) {
 }
 
 std::string lane_objection(const ConvProblem& problem) {
+  if (!deals(problem)) return {};
   auto uses = static_cast<double>(problem.taps());  // Of each staged element.
-  for (const WindowAxis& a : problem.axes) uses /= static_cast<double>(a.stride * a.spread);
-  const auto vectors = [](i64 channels) {
-    return static_cast<double>(divide_up<i64>(channels, max_lanes));
-  };
-  // In multiply-adds. Lanes pack groups side by side, but stage each input for every vector. A
-  // product's vector holds one group, and has a fixed cost for each sum.
-  const double by_lanes = vectors(problem.w.shape[0]) * (1.2 * uses + 4);
-  const double by_product = static_cast<double>(problem.groups) * vectors(problem.group_outputs()) *
+  double phases = 1;
+  for (const WindowAxis& a : problem.axes) {
+    uses /= static_cast<double>(a.stride * a.spread);
+    phases *= static_cast<double>(a.spread);
+  }
+  const i64 lane_vectors = divide_up<i64>(problem.w.shape[0], max_lanes);
+  const i64 product_vectors = problem.groups * divide_up<i64>(problem.group_outputs(), max_lanes);
+  // In multiply-adds. Lanes pack groups side by side and take all phases at once, but stage each
+  // input for every vector. A product's vector holds one group, and has a fixed cost for each sum.
+  const double by_lanes = static_cast<double>(lane_vectors) * (1.2 * uses + 4 / phases);
+  const double by_product = static_cast<double>(product_vectors) *
                             (uses + 8 / static_cast<double>(problem.group_inputs()));
-  return by_lanes < by_product ? "" : "a matrix product fills about as many lanes";
+  const bool gains = lane_vectors < product_vectors || phases > 1;
+  return gains && by_lanes < by_product ? "" : "a matrix product fills about as many lanes";
 }
 
 bool outgrows_cache(const ConvProblem& problem) {
