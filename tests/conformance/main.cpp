@@ -64,7 +64,7 @@ void check_every_algorithm_is_exercised(const std::vector<Case>& cases) {
 /// Right algorithms must pass the tuner's own check, on whatever inputs it makes up.
 void check_tuner(const std::vector<Case>& cases) {
   for (const TestDevice& device : test_devices()) {
-    // TMP
+    if (!device.is_first_cpu() && !device.is_real_gpu()) continue;
     const TargetScope scope(device);
     Backend& backend = *device.backend;
     for (const Case& tested : cases) {

@@ -116,9 +116,9 @@ def test_bench_runs_each_pass_of_a_convolution(bench, monkeypatch):
 
 
 def test_bench_runs_the_reported_cases(bench, monkeypatch):
-    monkeypatch.setattr(cases, "CPU_BYTES", 2_000_000)
+    monkeypatch.setattr(cases, "CPU_BYTES", 8_000_000)  # One case's filter has 7 MB.
     status, results = bench("reported", "--device", "cpu")
-    assert (status, [len(result["peer_seconds"]) for result in results]) == (0, [2, 2, 2, 0, 1])
+    assert (status, [len(result["peer_seconds"]) for result in results]) == (0, [2, 2, 2, 0, 1, 1])
 
 
 def test_bench_without_pytorch_uses_the_cpu():
