@@ -65,7 +65,7 @@ TEST_F(TuningFileTest, ReadsFilesThatAreJoinedHoweverTheFirstEnds) {
   const std::string half = first_format.substr(0, 90);
   for (const std::string& first :
        {half, half + std::string(9, '\0'), std::string("\xef\xbb\xbf")}) {
-    write(first + first_format + first_format);
+    write(fmt::format("{0}{1}{1}", first, first_format));
     EXPECT_EQ(find(key_for("old")).size(), 4);
   }
 }
