@@ -25,7 +25,8 @@ bool is_nan(T value) {
 /// A better value has a greater key. Both zeros have one key, as do all NaNs.
 template <class T>
 Key<T> key_of(T value, bool largest) {
-  const Key<T> bits{bit_cast<Unsigned<sizeof(T)>>(value)};
+  // NOLINTNEXTLINE(modernize-use-auto): a key may be wider than the value.
+  const Key<T> bits = bit_cast<Unsigned<sizeof(T)>>(value);
   Key<T> key = bits;  // NOLINT(misc-const-correctness)
   if constexpr (is_float<T>) {
     // A negative value's key is sign_bit less its magnitude, which is the negation of its bits.
