@@ -25,6 +25,15 @@ decltype(auto) visit_operator(Variant& operation, const Body& body) {
       operation);
 }
 
+/// The convolution that an operation is, transposes or finds a gradient of. Null for any other.
+template <class MaybeConst>
+auto* convolution_of(MaybeConst& operation) {
+  if (auto* op = std::get_if<ConvTranspose>(&operation)) return &op->conv;
+  if (auto* op = std::get_if<ConvBackwardData>(&operation)) return &op->forward;
+  if (auto* op = std::get_if<ConvBackwardFilter>(&operation)) return &op->forward;
+  return std::get_if<Conv>(&operation);
+}
+
 inline std::string_view operator_name(const Operation& operation) {
   return visit_operator(operation, [](auto about, const auto&) { return about.name; });
 }

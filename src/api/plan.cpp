@@ -110,9 +110,7 @@ const Explanation& Plan::explain() const { return state_->explanation; }
 std::size_t Plan::workspace_bytes() const { return state_->workspace.shape[0]; }
 
 bool has_constant_filter(const Problem& problem) {
-  const auto* transpose = std::get_if<ConvTranspose>(&problem.operation());
-  const Conv* conv =
-      transpose != nullptr ? &transpose->conv : std::get_if<Conv>(&problem.operation());
+  const Conv* const conv = convolution_of(problem.operation());
   return conv != nullptr && conv->constant_filter;
 }
 

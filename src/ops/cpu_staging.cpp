@@ -70,13 +70,8 @@ HWY_INLINE void move_square(T* tensor, float* tile, Axis pixels, Axis along) {
 /// Hardware follows few of the streams that a column of squares reads or writes.
 template <class T>
 HWY_INLINE void prefetch_ahead(const T* first, i64 stride) {
-  constexpr std::uintptr_t ahead = 4 * cache_line_bytes;
   STRIDON_IN_REGISTERS
-  for (int i = 0; i < lanes; ++i) {
-    // As a number, since it may lie past the tensor.
-    const auto address = reinterpret_cast<std::uintptr_t>(first + i * stride) + ahead;
-    __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
-  }
+  for (int i = 0; i < lanes; ++i) prefetch<CacheLevel::first>(first + i * stride, 4 * cache_line);
 }
 
 template <Toward Way, class T>

@@ -78,7 +78,7 @@ Box Tiling::operator[](i64 number) const {
 }
 
 Scratch::Scratch(std::initializer_list<i64> words) {
-  constexpr i64 line = cache_line_bytes / sizeof(float);
+  constexpr i64 line = cache_line / sizeof(float);
   i64 total = line;
   for (const i64 count : words) total += round_up(count, line);
   memory_ = std::make_unique_for_overwrite<float[]>(total);
@@ -90,7 +90,7 @@ Scratch::Scratch(std::initializer_list<i64> words) {
 }
 
 float* next_cache_line(void* address) {
-  const auto skipped = -reinterpret_cast<std::uintptr_t>(address) % cache_line_bytes;
+  const auto skipped = -reinterpret_cast<std::uintptr_t>(address) % cache_line;
   return reinterpret_cast<float*>(static_cast<char*>(address) + skipped);
 }
 

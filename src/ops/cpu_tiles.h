@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <memory>
 
+#include "device/cpu/caches.h"
 #include "kernel/basics.h"
 #include "stridon/dims.h"
 
@@ -98,8 +99,7 @@ class Scratch {
   std::array<void*, 8> buffers_{};
 };
 
-/// Workspace is aligned to less than a vector, so a slice takes this much more and skips ahead.
-inline constexpr i64 cache_line_bytes = 64;
+/// Workspace is aligned to less than a vector, so a slice takes a cache line more and skips ahead.
 float* next_cache_line(void* address);
 
 }  // namespace stridon::tiles

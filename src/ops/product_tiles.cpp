@@ -29,8 +29,6 @@ constexpr auto thread_tiles = std::to_array<Tile>({{128, 64, 8, 8, 3},
                                                    {16, 128, 4, 4, 4}});
 
 constexpr std::size_t offered = 4;
-/// Shared memory that the driver keeps for each block.
-constexpr int block_reserve = 1024;
 
 }  // namespace
 
@@ -49,9 +47,7 @@ std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInf
       kernel::ProductShape shape{matrices, size.across,   tile.rows,        tile.columns,
                                  depth,    tile.own_rows, tile.own_columns, 4};
       const auto bytes = [&] { return shape.stages * shape.stage_bytes(size.element_bytes); };
-      const auto room = [&] {
-        return (device.max_shared_bytes + block_reserve) / (bytes() + block_reserve);
-      };
+      const auto room = [&] { return blocks_in_shared_memory(bytes(), device); };
       while (shape.stages > 2 && room() < tile.resident_blocks) --shape.stages;
       if (room() > 0) found.push_back({shape, bytes(), std::min(room(), tile.resident_blocks)});
     }

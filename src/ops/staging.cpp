@@ -5,6 +5,7 @@
 #include "core/layouts.h"
 #include "ops/launch.h"
 #include "ops/spatial.h"
+#include "ops/window_tiles.h"
 
 namespace stridon {
 
@@ -24,13 +25,12 @@ void choose_pass(kernel::Staging& staging, int wave_size) {
   const int slots = wave_size * staging.depth;
   const kernel::Extents& moved = staging.moved;
   const int units = moved.columns / staging.unit;
-  const auto even = [](int extent, int most) { return divide_up(extent, divide_up(extent, most)); };
   kernel::Staging trial = staging;
   // Cutting rows shorter than this would scatter a wave's accesses.
   const int shortest = std::min(units, staging.channels_last ? 4 : 16 / staging.width);
   for (int across = std::min(units, slots); across >= shortest; --across) {
     for (int down = std::min(moved.rows, slots / across); down >= 1; down /= 2) {
-      const int rows = even(moved.rows, down);
+      const int rows = even_tile(moved.rows, down);
       trial.pass = {std::min(moved.images, slots / across / rows), rows, across * staging.unit};
       if (staging.pass.rows == 0 || trial.passes() < staging.passes()) staging.pass = trial.pass;
     }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "api/operators.h"
 #include "conformance/values.h"
 #include "stridon/problem.h"
 
@@ -15,15 +16,6 @@ namespace stridon::test {
 /// The reference's outputs for the same problem on contiguous operands, with the inputs' dtypes.
 /// So a fault in the handling of strides cannot hide by being shared with the reference.
 std::vector<Values> run_reference(const Problem& problem, const std::vector<Values>& inputs);
-
-/// The convolution that an operation is, transposes or finds a gradient of. Null for any other.
-template <class MaybeConst>
-auto* convolution_of(MaybeConst& operation) {
-  if (auto* op = std::get_if<ConvTranspose>(&operation)) return &op->conv;
-  if (auto* op = std::get_if<ConvBackwardData>(&operation)) return &op->forward;
-  if (auto* op = std::get_if<ConvBackwardFilter>(&operation)) return &op->forward;
-  return std::get_if<Conv>(&operation);
-}
 
 /// The most terms that add up to one output.
 std::int64_t terms_in_a_sum(const Problem& problem);

@@ -11,7 +11,7 @@ from typing import Any
 from stridon._core import Problem
 from stridon.bench.floor import moved_bytes, operations
 from stridon.bench.passes import conv_pass
-from stridon.bench.sweeps import SWEEPS, dense_sweep
+from stridon.bench.sweeps import SWEEPS
 
 HEADLINE = (
     "transpose",
@@ -45,23 +45,25 @@ def select(patterns: Sequence[str], *, on_cpu: bool) -> list[Case]:
     entries = load_entries()
     cases: dict[str, Case] = {}
     for pattern in patterns:
-        if "=" in pattern:
-            problem = Problem.parse(pattern)
-            cases[str(problem)] = Case(str(problem), problem)
-            continue
-        if pattern in SWEEPS:
-            for problem in map(Problem.parse, SWEEPS[pattern]()):
-                copies = problem.operator == "relayout"
-                cases[str(problem)] = Case(str(problem), problem, beside_copy=copies)
-            continue
-        matches = [entry for entry in entries if _matches(entry, pattern)]
-        if pattern == "sweep-dense":
-            matches = dense_sweep()
-        if not matches:
-            raise ValueError(f"no case or family matches '{pattern}': see stridon bench --list")
-        for entry in matches:
-            cases[entry["name"]] = _cut_down(entry) if on_cpu else _to_case(entry)
+        for item in _expand(pattern, entries):
+            if isinstance(item, str):
+                problem = Problem.parse(item)
+                copies = pattern in SWEEPS and problem.operator == "relayout"
+                case = Case(str(problem), problem, beside_copy=copies)
+            else:
+                case = _cut_down(item) if on_cpu else _to_case(item)
+            cases[case.name] = case
     return list(cases.values())
+
+
+def _expand(pattern: str, entries: list[Entry]) -> Iterable[str | Entry]:
+    if "=" in pattern:
+        return [pattern]
+    if pattern in SWEEPS:
+        return SWEEPS[pattern]()
+    if matches := [entry for entry in entries if _matches(entry, pattern)]:
+        return matches
+    raise ValueError(f"no case or family matches '{pattern}': see stridon bench --list")
 
 
 def _matches(entry: Entry, pattern: str) -> bool:

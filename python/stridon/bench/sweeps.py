@@ -150,14 +150,12 @@ def _random_dense() -> Iterator[dict[str, Any]]:
         }
 
 
-def dense_sweep() -> list[dict[str, Any]]:
-    return list(islice(_random_dense(), DENSE_PROBLEMS))
-
-
-SWEEPS: dict[str, Callable[[], Iterator[str]]] = {
+# A sweep gives the text of problems, or entries.
+SWEEPS: dict[str, Callable[[], Iterator[str | dict[str, Any]]]] = {
     "sweep-topk": _selections,
     "sweep-relayout": lambda: islice(_random_relayouts(), RELAYOUTS),
     "sweep-window": _windows,
     "sweep-filter": _filters,
     "sweep-depthwise": lambda: islice(_random_depthwise(), DEPTHWISE_PROBLEMS),
+    "sweep-dense": lambda: islice(_random_dense(), DENSE_PROBLEMS),
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "api/operators.h"
 #include "api/tuning/scramble.h"
 #include "core/layouts.h"
 #include "ops/elements.h"
@@ -12,19 +13,13 @@ namespace stridon {
 namespace {
 
 /// How far the order of summation may move a result, as a share of the largest one.
-struct SumTolerance {
-  static constexpr float exact = 0;
-  static constexpr float float32 = 1e-4F;
-  static constexpr float tf32 = 2e-3F;
-
-  float operator()(const Pool& op) const { return op.mode == PoolMode::max ? exact : float32; }
-  float operator()(const PoolBackward& /*op*/) const { return float32; }
-  float operator()(const Conv& op) const { return op.tf32 ? tf32 : float32; }
-  float operator()(const ConvTranspose& op) const { return (*this)(op.conv); }
-  float operator()(const ConvBackwardData& op) const { return (*this)(op.forward); }
-  float operator()(const ConvBackwardFilter& op) const { return (*this)(op.forward); }
-  float operator()(const auto& /*op*/) const { return exact; }
-};
+float sum_tolerance(const Operation& operation) {
+  constexpr float float32 = 1e-4F;
+  if (const Conv* const conv = convolution_of(operation)) return conv->tf32 ? 2e-3F : float32;
+  if (const auto* pool = std::get_if<Pool>(&operation))
+    return pool->mode == PoolMode::max ? 0 : float32;
+  return std::holds_alternative<PoolBackward>(operation) ? float32 : 0;
+}
 
 /// The usual size of a result, from a Sample's inputs. A few results may all be far smaller.
 float usual_sum(const Problem& problem) {
@@ -104,13 +99,13 @@ std::string find_difference(const Problem& problem, const std::vector<Snapshot>&
         digest_rows(problem, results, op->axis) == digest_rows(problem, trusted, op->axis);
     return same ? "" : "its selection";
   }
-  const float tolerance = std::visit(SumTolerance{}, problem.operation());
+  const float tolerance = sum_tolerance(problem.operation());
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i] == trusted[i]) continue;
     const auto agree = [&]<class T>(T) {
       return sums_agree<T>(trusted[i], results[i], tolerance, usual_sum(problem));
     };
-    if (tolerance == SumTolerance::exact || !with_float_type(problem.outputs()[i].dtype, agree)) {
+    if (tolerance == 0 || !with_float_type(problem.outputs()[i].dtype, agree)) {
       return fmt::format("its {}", problem.output_names()[i]);
     }
   }

@@ -17,6 +17,10 @@ constexpr std::int64_t max_file_bytes = 256 << 20;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+void extend(std::vector<Candidate>& known, std::span<const Candidate> more) {
+  known.insert(known.end(), more.begin(), more.end());
+}
+
 }  // namespace
 
 /// An open and locked file.
@@ -83,7 +87,7 @@ void TuningFile::read(const Handle& file) {
       start += line.size() + 1;
       for (const auto& [key, measured] :
            blame(fmt::format("line {}", number), [&] { return TuningLine::parse(line); })) {
-        entries[key].insert(entries[key].end(), measured.begin(), measured.end());
+        extend(entries[key], measured);
       }
     }
     stored_ = std::move(entries);
@@ -114,9 +118,7 @@ std::vector<Candidate> TuningFile::find(const TuningKey& key) const {
 }
 
 void TuningFile::add(const TuningKey& key, std::span<const Candidate> measured) {
-  if (measured.empty()) return;
-  std::vector<Candidate>& known = unsaved_[key];
-  known.insert(known.end(), measured.begin(), measured.end());
+  if (!measured.empty()) extend(unsaved_[key], measured);
 }
 
 std::string TuningFile::save() {
@@ -132,7 +134,7 @@ std::string TuningFile::save() {
   if (!file.append(text)) return last_error();
 
   for (const auto& [key, measured] : std::exchange(unsaved_, {})) {
-    stored_[key].insert(stored_[key].end(), measured.begin(), measured.end());
+    extend(stored_[key], measured);
   }
   ends_line_ = true;
   stamp_ = file.stamp();

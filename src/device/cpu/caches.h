@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <hwy/cache_control.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,6 +22,9 @@ template <CacheLevel Level = CacheLevel::second>
   __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + bytes), 0,
                      static_cast<int>(Level));
 }
+
+/// Lets other threads see what this one has stored past the caches.
+inline void finish_streaming() { hwy::FlushStream(); }
 
 /// How much of the last-level cache one job can count on.
 inline std::int64_t usable_cache_bytes() {

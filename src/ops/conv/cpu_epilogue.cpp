@@ -141,7 +141,7 @@ Recipe with_packed_filter(const ConvProblem& problem, i64 words,
   Recipe recipe{"the filter packed ahead"};
   std::vector<Slot> slots = problem.slots;
   slots.push_back(
-      recipe.reserve_for_filter(words * word_bytes + cache_line_bytes, problem.constant_filter));
+      recipe.reserve_for_filter(words * word_bytes + cache_line, problem.constant_filter));
   recipe.run_on_host({slots[1], slots.back()},
                      [pack](Addresses at) { pack(at[0], next_cache_line(at[1])); });
   recipe.run_on_host(slots, convolve);

@@ -1,7 +1,5 @@
 #include "ops/conv/cpu_strips.h"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 
 #include "device/cpu/caches.h"
@@ -210,8 +208,6 @@ StripLimits strip_limits(Pass pass) { return HWY_DYNAMIC_DISPATCH(limits_of)(pas
 void convolve_row(Pass pass, const RowConvolution& row) {
   HWY_DYNAMIC_DISPATCH(convolve_strips)(pass, row);
 }
-
-void finish_streaming() { hwy::FlushStream(); }
 
 }  // namespace stridon::tiles
 #endif

@@ -51,7 +51,5 @@ struct RowConvolution {
 };
 
 void convolve_row(Pass pass, const RowConvolution& row);
-/// Lets other threads see what this one has streamed.
-void finish_streaming();
 
 }  // namespace stridon::tiles

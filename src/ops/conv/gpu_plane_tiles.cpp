@@ -19,8 +19,6 @@ constexpr int processor_registers = 65536;
 constexpr int most_registers = 248;
 /// Enough to hide each other's waits, with registers left for loads that run ahead.
 constexpr int resident_threads = 512;
-/// Shared memory that the driver keeps for each block.
-constexpr int block_reserve = 1024;
 // Costs are in a processor's cycles, counted from the kernels' instructions and fitted to an H100.
 constexpr double step_cost = 25;
 constexpr double partial_sector_cost = 7;
@@ -145,9 +143,8 @@ class TileSearch {
       return std::min(processor_registers / threads / 8 * 8, most_registers);
     };
     int& resident = tiles.resident_blocks;
-    resident =
-        std::min((device_.max_shared_bytes + block_reserve) / (tiles.shared_bytes + block_reserve),
-                 std::max(resident_threads / tiles.threads, 1));
+    resident = std::min(blocks_in_shared_memory(tiles.shared_bytes, device_),
+                        std::max(resident_threads / tiles.threads, 1));
     while (resident > 0 && allowance(resident) < registers(shape)) --resident;
     if (resident == 0) return false;
     // A processor has four schedulers, and the fullest sets the pace.

@@ -10,7 +10,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/layouts.h"
+#include "ops/conv/cpu_lanes.h"
 #include "ops/conv/cpu_product.h"
 #include "ops/conv_filter/cpu_slices.h"
 #include "ops/points.h"
@@ -168,8 +168,7 @@ std::optional<FilterProblem> exchanged(FilterProblem problem) {
   }
   std::swap(p.x, p.y);
   std::swap(p.slots[0], p.slots[4]);
-  std::swap(p.w.shape[0], p.w.shape[1]);
-  std::swap(p.w.strides[0], p.w.strides[1]);
+  p.w = outputs_as_channels(p.w);
   p.flip_filter();
   return problem;
 }

@@ -37,9 +37,7 @@ class Slicing {
                          1);
   }
 
-  i64 partial_bytes(i64 slices) const {
-    return slices * count_ * words_ * word_bytes + cache_line_bytes;
-  }
+  i64 partial_bytes(i64 slices) const { return slices * count_ * words_ * word_bytes + cache_line; }
 
   /// With one slice there are no `partials`.
   void run(i64 slices, FilterOperands operands, void* dw, float* partials) const {

@@ -267,8 +267,6 @@ void stream_rows(const std::uint8_t* src, std::int64_t pitch, std::int64_t bytes
   HWY_DYNAMIC_DISPATCH(stream_rows)(src, pitch, bytes, dst, offsets);
 }
 
-void finish_streaming() { hwy::FlushStream(); }
-
 void run_shuffles(const ShuffleProgram& program, const std::uint8_t* src, std::uint8_t* dst,
                   std::int64_t repeats) {
   HWY_DYNAMIC_DISPATCH(run_shuffles)(program, src, dst, repeats);

@@ -41,8 +41,6 @@ void transpose(const EvenRows& src, std::uint8_t* dst, std::int64_t pitch);
 /// Copies `bytes` bytes from `src + r * pitch` to `dst + offsets[r]`, past the caches.
 void stream_rows(const std::uint8_t* src, std::int64_t pitch, std::int64_t bytes, std::uint8_t* dst,
                  std::span<const std::int64_t> offsets);
-/// Makes this thread's streamed bytes visible to the others.
-void finish_streaming();
 
 /// The repeats of a shuffle program that run together.
 inline constexpr std::int64_t shuffle_group = 4;
