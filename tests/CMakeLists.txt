@@ -24,7 +24,7 @@ set_property(SOURCE emulator/host_compiler.cpp PROPERTY COMPILE_DEFINITIONS
              STRIDON_EMULATOR_CACHE="${CMAKE_CURRENT_BINARY_DIR}/emulated_kernels")
 # Switching between threads is most of an emulated kernel's time.
 set_property(SOURCE emulator/fiber.cpp emulator/primitives.cpp emulator/scheduler.cpp
-             PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
+             emulator/wide_products.cpp PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
 
 file(GLOB problem_files CONFIGURE_DEPENDS conformance/problems/*.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${problem_files})

@@ -26,6 +26,7 @@ struct DeviceInfo {
   int max_shared_bytes = 0;  ///< For a block.
   std::int64_t max_blocks = 0;
   bool matrix_tiles = false;  ///< Whether kernels may call multiply_blocks().
+  bool hopper = false;        ///< Whether they may use kernel/pipeline.h.
 };
 
 class LoadedKernel {

@@ -11,6 +11,8 @@
 
 namespace stridon {
 
+inline constexpr std::size_t argument_alignment = 64;
+
 /// One instantiation of a kernel template. Its text comes from the library alone, never from users.
 struct Kernel {
   std::string file;      ///< From src/, such as "ops/pool/gpu_general_kernel.h".
@@ -19,6 +21,9 @@ struct Kernel {
   int threads = 256;
   /// The compiler holds back registers so that this many blocks fit on a processor.
   int resident_blocks = 1;
+  int tensor_maps = 0;  ///< How many kernel::TensorMap open its arguments.
+  /// It may start while the launch before it ends, since it calls wait_for_earlier_launches().
+  bool starts_early = false;
 
   /// The translation unit that defines the entry point.
   std::string source() const;

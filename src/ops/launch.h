@@ -28,10 +28,12 @@ inline std::int64_t blocks_for(std::int64_t items, int threads) {
   return std::min(divide_up<std::int64_t>(items, threads), std::int64_t{1} << 21);
 }
 
+/// The shared memory that the driver keeps for each block.
+inline constexpr int shared_reserve = 1024;
+
 /// How many blocks a processor's shared memory holds.
 inline int blocks_in_shared_memory(int shared_bytes, const DeviceInfo& device) {
-  constexpr int reserve = 1024;  // The driver keeps this much for each block.
-  return (device.max_shared_bytes + reserve) / (shared_bytes + reserve);
+  return (device.max_shared_bytes + shared_reserve) / (shared_bytes + shared_reserve);
 }
 
 /// Jobs of equal steps, for blocks to share.

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <future>
 
+#include "kernel/tensor_map.h"
+
 namespace stridon {
 namespace {
 
@@ -61,11 +63,16 @@ void Program::run_steps(Stream stream, const RunAddresses& at, std::size_t first
     }
     // As kernel::Parameters lays them out: the arguments, then the pointers.
     const auto& launch = std::get<KernelLaunch>(step.work);
-    alignas(16) std::array<std::byte, max_argument_bytes + sizeof addresses> parameters;
+    alignas(argument_alignment) std::array<std::byte, max_argument_bytes + sizeof addresses>
+        parameters;
     const std::size_t words = (launch.arguments.size() + sizeof(void*) - 1) / sizeof(void*);
     std::ranges::copy(launch.arguments, parameters.begin());
     std::memcpy(&parameters[words * sizeof(void*)], static_cast<const void*>(addresses.data()),
                 sizeof addresses);
+    for (kernel::TensorMap& map : std::span(reinterpret_cast<kernel::TensorMap*>(parameters.data()),
+                                            launch.kernel.tensor_maps)) {
+      map.address = addresses[map.slot];
+    }
     kernels_[place]->launch(
         stream, launch.grid.blocks, launch.grid.shared_bytes,
         std::span(parameters).first((words + step.slots.size()) * sizeof(void*)));

@@ -69,7 +69,7 @@ struct Recipe {
   template <class Args>
   void launch(Kernel kernel, Grid grid, const Args& args, std::vector<Slot> slots) {
     static_assert(std::is_trivially_copyable_v<Args> && sizeof(Args) <= max_argument_bytes &&
-                  alignof(Args) <= alignof(void*));
+                  alignof(Args) <= argument_alignment);
     const auto bytes = std::as_bytes(std::span(&args, 1));
     add({KernelLaunch{std::move(kernel), grid, {bytes.begin(), bytes.end()}}, std::move(slots)});
   }

@@ -1,5 +1,8 @@
 #include "emulator/emulator.h"
 
+#include <cstring>
+#include <new>
+
 #include "core/errors.h"
 #include "emulator/host_compiler.h"
 
@@ -25,8 +28,11 @@ class Emulator::HostKernel final : public LoadedKernel {
       require<Error>(shared_bytes >= 0 && shared_bytes <= device.max_shared_bytes,
                      "a block cannot have {} bytes of shared memory", shared_bytes);
       // A copy of the exact size, so that a launch with too few slots reads out of bounds.
-      const std::vector<std::byte> copy(parameters.begin(), parameters.end());
-      run_grid({entry_, copy.data(), static_cast<int>(blocks), threads, device.wave_size,
+      static constexpr std::align_val_t aligned{argument_alignment};
+      const auto release = [](void* bytes) { operator delete(bytes, aligned); };
+      const std::unique_ptr<void, decltype(release)> copy(operator new(parameters.size(), aligned));
+      std::memcpy(copy.get(), parameters.data(), parameters.size());
+      run_grid({entry_, copy.get(), static_cast<int>(blocks), threads, device.wave_size,
                 shared_bytes, emulator_.schedule_});
     } catch (const Error& error) {
       fail<Error>("{}<{}>: {}", kernel_.function, kernel_.template_arguments, error.what());
@@ -48,13 +54,15 @@ DeviceInfo describe_h100(const std::string& architecture) {
           .max_threads = 1024,
           .max_shared_bytes = 232448,
           .max_blocks = 0x7fffffff,
-          .matrix_tiles = architecture != "sm_75"};
+          .matrix_tiles = architecture != "sm_75",
+          .hopper = architecture == "sm_90"};
 }
 
 Emulator::Emulator(int wave_size, int max_shared_bytes) : info_(describe_h100("emulated")) {
   info_.name = fmt::format("emulator with waves of {}", wave_size);
   info_.wave_size = wave_size;
   info_.matrix_tiles = wave_size == 32;
+  info_.hopper = wave_size == 32;
   info_.processors = 4;
   info_.max_shared_bytes = max_shared_bytes;
 }

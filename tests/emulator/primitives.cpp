@@ -48,8 +48,7 @@ struct Ballot {
 
 template <class Record>
 Record& record_of(Records lanes, int lane) {
-  require<Error>(lanes.size() == 32 && lanes[lane] != nullptr, "a matrix tile takes 32 lanes");
-  return *static_cast<Record*>(lanes[lane]);
+  return *static_cast<Record*>(test::tile_record(lanes, lane));
 }
 
 struct BlockRead {

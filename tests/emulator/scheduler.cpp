@@ -17,7 +17,13 @@ namespace {
 
 constexpr int max_wave_size = 64;
 
-enum class Status : std::uint8_t { ready, waits_for_wave, waits_for_block, returned };
+enum class Status : std::uint8_t {
+  ready,
+  waits_for_wave,
+  waits_for_block,
+  waits_for_change,
+  returned
+};
 
 struct Thread {
   std::unique_ptr<Fiber> fiber;
@@ -25,6 +31,12 @@ struct Thread {
   const char* barrier = nullptr;
   const WaveOperation* operation = nullptr;
   void* record = nullptr;
+  const std::uint8_t* watched = nullptr;
+  std::uint8_t old_value = 0;
+
+  bool can_run() const {
+    return status == Status::ready || (status == Status::waits_for_change && *watched != old_value);
+  }
 
   std::string place() const {
     return status == Status::waits_for_wave ? operation->name
@@ -57,10 +69,20 @@ int in_order(int step, int count, bool reverse) { return reverse ? count - 1 - s
               &a - threads.data(), a.place(), &b - threads.data(), b.place());
 }
 
+std::span<Thread>::iterator first_watcher(std::span<Thread> some) {
+  return std::ranges::find(some, Status::waits_for_change, &Thread::status);
+}
+
+void wake(std::span<Thread> waiting) {
+  for (Thread& thread : waiting) {
+    if (thread.status != Status::returned) thread.status = Status::ready;
+  }
+}
+
 /// Completes the operation that the lanes wait at, if there is one.
 bool release_wave(std::span<Thread> lanes) {
   const auto first = std::ranges::find(lanes, Status::waits_for_wave, &Thread::status);
-  if (first == lanes.end()) return false;
+  if (first == lanes.end() || first_watcher(lanes) != lanes.end()) return false;
   std::array<void*, max_wave_size> records{};
   for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
     const Thread& thread = lanes[lane];
@@ -71,11 +93,18 @@ bool release_wave(std::span<Thread> lanes) {
     records[lane] = thread.record;
   }
   first->operation->complete(std::span(records).first(lanes.size()));
+  wake(lanes);
   return true;
 }
 
-/// Lets the threads past the barrier that they wait at, if there is one.
+/// Lets the threads past sync_block(), if all wait there. Returns whether any can run.
 bool release_block(std::span<Thread> block) {
+  if (const auto stuck = first_watcher(block); stuck != block.end()) {
+    require<Error>(std::ranges::any_of(block, &Thread::can_run),
+                   "in block {}, thread {} waits at a barrier that nothing will open",
+                   current.block, stuck - block.begin());
+    return true;
+  }
   const auto first = std::ranges::find(block, Status::waits_for_block, &Thread::status);
   if (first == block.end()) return false;
   for (const Thread& thread : block) {
@@ -84,17 +113,18 @@ bool release_block(std::span<Thread> block) {
       fail_to_meet(*first, thread);
     }
   }
+  wake(block);
   return true;
 }
 
-/// Until each lane has returned or waits for the block.
+/// Until each lane has returned or waits for another wave.
 void run_wave(const GridLaunch& launch, int wave) {
   const int first = wave * launch.wave_size;
   const std::span lanes = std::span(threads).subspan(first, launch.wave_size);
   do {
     for (int step = 0; step < launch.wave_size; ++step) {
       const int lane = in_order(step, launch.wave_size, launch.schedule.reverse_lanes);
-      if (lanes[lane].status == Status::returned) continue;
+      if (!lanes[lane].can_run()) continue;
       current.thread = first + lane;
       lanes[lane].fiber->resume();
     }
@@ -139,6 +169,18 @@ const ThreadState& running_thread() { return current; }
 void wait_for_block(const char* site) {
   threads[current.thread].barrier = site;
   suspend_as(Status::waits_for_block);
+}
+
+void wait_for_change(const std::uint8_t& byte, std::uint8_t value) {
+  if (byte != value) return;
+  threads[current.thread].watched = &byte;
+  threads[current.thread].old_value = value;
+  suspend_as(Status::waits_for_change);
+}
+
+void* tile_record(std::span<void* const> records, int lane) {
+  require<Error>(records.size() == 32 && records[lane] != nullptr, "a matrix tile takes 32 lanes");
+  return records[lane];
 }
 
 void wait_for_wave(const WaveOperation& operation, void* record) {

@@ -46,12 +46,18 @@ const ThreadState& running_thread();
 /// `site` is a literal that names the barrier's place in the source.
 void wait_for_block(const char* site);
 
+/// Waits until another thread has changed `byte` from `value`.
+void wait_for_change(const std::uint8_t& byte, std::uint8_t value);
+
 /// Something that the lanes of a wave do together.
 struct WaveOperation {
   const char* name;
   /// Called once, when all have arrived, with each lane's record: null if the lane has returned.
   void (*complete)(std::span<void* const> records);
 };
+
+/// One lane's record, for an operation on matrix tiles.
+void* tile_record(std::span<void* const> records, int lane);
 
 /// `record` holds this lane's operands, and afterwards its results.
 void wait_for_wave(const WaveOperation& operation, void* record);

@@ -1,5 +1,6 @@
 #include "device/cuda/cuda_backend.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
@@ -8,6 +9,7 @@
 #include "device/cuda/driver.h"
 #include "device/cuda/nvrtc.h"
 #include "device/kernel_cache.h"
+#include "kernel/tensor_map.h"
 
 namespace stridon {
 namespace {
@@ -19,6 +21,14 @@ using cuda::Handle;
 constexpr int oldest_capability = 75;
 // The pool keeps this much between calls, and gives the rest back for other libraries to use.
 constexpr std::uint64_t kept_pool_bytes = 256 << 20;
+// The first driver whose graphs can hold a launch that starts early.
+constexpr int captures_early_starts = 12030;
+
+int driver_version(const Driver& driver) {
+  int version = 0;
+  driver.check(driver.version(&version), "the driver has no version");
+  return version;
+}
 
 /// Makes a context current for a while. The caller's own current device is left as it was.
 class ContextScope {
@@ -57,23 +67,52 @@ class RelaxedCapture {
 
 class CudaKernel final : public LoadedKernel {
  public:
-  CudaKernel(Handle context, Handle function, int threads)
-      : context_(context), function_(function), threads_(threads) {}
+  CudaKernel(Handle context, Handle function, const Kernel& kernel)
+      : context_(context),
+        function_(function),
+        threads_(kernel.threads),
+        tensor_maps_(kernel.tensor_maps),
+        starts_early_(kernel.starts_early && driver_version(driver_) >= captures_early_starts) {}
 
   void launch(Stream stream, std::int64_t blocks, int shared_bytes,
               std::span<std::byte> parameters) const override {
     const ContextScope scope(driver_, context_);
     void* argument = parameters.data();
-    driver_.check(driver_.launch(function_, static_cast<unsigned>(blocks), 1, 1, threads_, 1, 1,
-                                 shared_bytes, stream.handle, &argument, nullptr),
+    for (kernel::TensorMap& map :
+         std::span(static_cast<kernel::TensorMap*>(argument), tensor_maps_)) {
+      if (map.extents[0] != 0) encode(map);
+    }
+    static constexpr cuda::LaunchAttribute early_start;
+    const cuda::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
+                                    {threads_, 1, 1},
+                                    static_cast<unsigned>(shared_bytes),
+                                    stream.handle,
+                                    &early_start,
+                                    starts_early_ ? 1U : 0U};
+    driver_.check(driver_.launch(&config, function_, &argument, nullptr),
                   "a kernel could not be launched");
   }
 
  private:
+  void encode(kernel::TensorMap& map) const {
+    const kernel::TensorMap plain = map;
+    std::array<unsigned, 5> box{};
+    std::array<unsigned, 5> steps{};
+    std::ranges::copy(plain.box, box.begin());
+    std::ranges::copy(plain.steps, steps.begin());
+    const int swizzle = std::countr_zero(box[0] / 8);
+    driver_.check(driver_.encode_tensor_map(&map, cuda::tensor_map_of_16_bits, 5, plain.address,
+                                            plain.extents, plain.strides, box.data(), steps.data(),
+                                            0, swizzle, cuda::promote_to_128_bytes, 0),
+                  "a tensor could not be described to the copy engine");
+  }
+
   const Driver& driver_ = Driver::get();
   Handle context_;
   Handle function_;
-  int threads_;
+  unsigned threads_;
+  int tensor_maps_;
+  bool starts_early_;
 };
 
 class CudaBackend final : public Backend {
@@ -94,7 +133,8 @@ class CudaBackend final : public Backend {
              .max_threads = attribute(DeviceAttribute::max_threads_per_block),
              .max_shared_bytes = attribute(DeviceAttribute::max_shared_bytes_opt_in),
              .max_blocks = attribute(DeviceAttribute::max_grid_width),
-             .matrix_tiles = capability >= 80};
+             .matrix_tiles = capability >= 80,
+             .hopper = capability == 90};
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -134,12 +174,6 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  static int driver_major(const Driver& driver) {
-    int version = 0;
-    driver.check(driver.version(&version), "the driver has no version");
-    return version / 1000;
-  }
-
   int attribute(DeviceAttribute which) const {
     int value = 0;
     driver_.check(driver_.device_attribute(&value, which, device_), "the GPU could not be queried");
@@ -179,11 +213,11 @@ class CudaBackend final : public Backend {
     driver_.check(driver_.set_function_attribute(function, cuda::function_max_dynamic_shared_bytes,
                                                  info_.max_shared_bytes),
                   failure);
-    return std::make_unique<CudaKernel>(context_, function, kernel.threads);
+    return std::make_unique<CudaKernel>(context_, function, kernel);
   }
 
   const Driver& driver_ = Driver::get();
-  const cuda::Nvrtc compiler_{driver_major(driver_)};
+  const cuda::Nvrtc compiler_{driver_version(driver_) / 1000};
   int device_ = 0;
   DeviceInfo info_;
   std::mutex starting_;

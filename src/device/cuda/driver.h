@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 #include "device/shared_library.h"
@@ -36,6 +37,23 @@ struct PoolProperties {
   unsigned char reserved[64]{};
 };
 
+inline constexpr int tensor_map_of_16_bits = 1;
+inline constexpr int promote_to_128_bytes = 2;
+
+struct LaunchAttribute {
+  int id = 6;  // The launch may overlap the one before.
+  alignas(8) int value[16]{1};
+};
+
+struct LaunchConfig {
+  unsigned blocks[3];
+  unsigned threads[3];
+  unsigned shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 struct Driver {
   /// Loads and starts the driver, or throws an Error that says what is missing.
   static const Driver& get();
@@ -59,8 +77,10 @@ struct Driver {
   Result (*load_module)(Handle*, const void*) = library["cuModuleLoadData"];
   Result (*find_function)(Handle*, Handle, const char*) = library["cuModuleGetFunction"];
   Result (*set_function_attribute)(Handle, int, int) = library["cuFuncSetAttribute"];
-  Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                   Handle, void**, void**) = library["cuLaunchKernel"];
+  Result (*launch)(const LaunchConfig*, Handle, void**, void**) = library["cuLaunchKernelEx"];
+  Result (*encode_tensor_map)(void*, int, unsigned, const void*, const std::uint64_t*,
+                              const std::uint64_t*, const unsigned*, const unsigned*, int, int, int,
+                              int) = library["cuTensorMapEncodeTiled"];
   Result (*synchronize)(Handle) = library["cuStreamSynchronize"];
   Result (*synchronize_context)() = library["cuCtxSynchronize"];
   Result (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyAsync"];

@@ -31,7 +31,9 @@ std::vector<std::string> library_names(int newest_major) {
 
 std::vector<std::string> options(const std::string& architecture) {
   // Kernels ask for each fused multiply-add, so that rounding is the same under every compiler.
-  return {"-std=c++20", "-default-device", "-fmad=false", "-arch=" + architecture};
+  // Hopper's own instructions need the suffix.
+  return {"-std=c++20", "-default-device", "-fmad=false",
+          "-arch=" + architecture + (architecture == "sm_90" ? "a" : "")};
 }
 
 }  // namespace

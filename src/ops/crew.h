@@ -1,0 +1,44 @@
+// The host's side of kernel/pipeline.h.
+
+#pragma once
+
+#include <optional>
+
+#include "kernel/pipeline.h"
+#include "ops/launch.h"
+
+namespace stridon {
+
+/// For sums, and blocks of 16 x 16 elements. Products cannot use a thread's first 24 registers, nor
+/// its last 2.
+inline int product_registers(int sums, int blocks) { return sums + 4 * blocks + 26; }
+
+/// Shares a processor's registers out among `blocks` blocks. `wanted` has the least registers that
+/// each role needs, for products of `columns`.
+inline std::optional<kernel::Crew> fit_registers(kernel::Crew wanted, int blocks, int columns) {
+  constexpr int file = 65536 / kernel::group_threads;
+  constexpr int most = 240;
+  const int groups = wanted.multipliers + wanted.loaders;
+  const int start = std::min(file / (groups * blocks) / 8 * 8, most);
+  // The compiler holds each single instruction to what a thread starts with.
+  if (product_registers(columns / 2, 1) > start) return std::nullopt;
+  if (std::max(wanted.multiplier_registers, wanted.loader_registers) <= start) {
+    return kernel::Crew{wanted.multipliers, wanted.loaders, 0, 0};
+  }
+  const int left = (start * groups - wanted.loaders * wanted.loader_registers) / wanted.multipliers;
+  if (wanted.loader_registers > start || left / 8 * 8 < wanted.multiplier_registers) {
+    return std::nullopt;
+  }
+  wanted.multiplier_registers = std::min(left / 8 * 8, most);
+  return wanted;
+}
+
+/// The most shared memory that each of `blocks` blocks on a processor can have.
+inline int shared_bytes_for(int blocks, const DeviceInfo& device) {
+  return (device.max_shared_bytes + shared_reserve) / blocks - shared_reserve;
+}
+
+/// The widths that kernel::start_wide_product takes.
+inline constexpr std::array wide_columns{256, 192, 160, 128, 96, 64, 32, 16, 8};
+
+}  // namespace stridon
