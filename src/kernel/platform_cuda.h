@@ -29,6 +29,18 @@ inline void* shared_memory() {
   return block_memory;
 }
 
+inline void wait_for_earlier_launches() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+inline void let_next_launch_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 inline void sync_block() { __syncthreads(); }
 inline void sync_wave() { __syncwarp(); }
 inline u32 shuffle_word(u32 word, int source) { return __shfl_sync(all_lanes, word, source); }

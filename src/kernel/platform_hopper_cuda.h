@@ -18,9 +18,6 @@ inline u32 shared_address(const void* pointer) {
 
 inline int uniform(int value) { return __shfl_sync(all_lanes, value, 0); }
 
-inline void wait_for_earlier_launches() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
-inline void let_next_launch_start() { asm volatile("griddepcontrol.launch_dependents;"); }
-
 template <int Count>
 void lower_group_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
@@ -112,12 +109,12 @@ inline void open_wide_products() { asm volatile("wgmma.fence.sync.aligned;" ::: 
 #define STRIDON_NAMES_96 \
   STRIDON_NAMES_80       \
   ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
-#define STRIDON_NAMES_128                                                                        \
-  STRIDON_NAMES_96                                                                               \
-      ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, " \
-      "%111"                                                                                     \
-      ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, "   \
-      "%126, %127"
+#define STRIDON_NAMES_128                                                                    \
+  STRIDON_NAMES_96                                                                           \
+  ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, " \
+  "%111"                                                                                     \
+  ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, "   \
+  "%126, %127"
 #define STRIDON_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define STRIDON_SUMS_8(i) STRIDON_SUMS_4(i), STRIDON_SUMS_4(i + 4)
 #define STRIDON_SUMS_16(i) STRIDON_SUMS_8(i), STRIDON_SUMS_8(i + 8)

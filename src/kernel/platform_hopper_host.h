@@ -14,10 +14,6 @@ inline u8* aligned_shared_memory() { return static_cast<u8*>(shared_memory()); }
 /// A value that is the same in all lanes, in a form that tells the compiler so.
 inline int uniform(int value) { return value; }
 
-/// For Kernel::starts_early. Must come before any access to global memory.
-inline void wait_for_earlier_launches() {}
-inline void let_next_launch_start() {}
-
 // A group is four waves. All its threads must call these together.
 
 template <int Count>

@@ -32,6 +32,10 @@ int block_index();
 int block_count();
 void* shared_memory();
 
+/// For Kernel::starts_early. Must come before any access to global memory.
+inline void wait_for_earlier_launches() {}
+inline void let_next_launch_start() {}
+
 /// Every thread of the block must arrive. Orders their accesses to memory.
 void sync_block();
 

@@ -67,12 +67,12 @@ class RelaxedCapture {
 
 class CudaKernel final : public LoadedKernel {
  public:
-  CudaKernel(Handle context, Handle function, const Kernel& kernel)
+  CudaKernel(Handle context, Handle function, const Kernel& kernel, bool starts_early)
       : context_(context),
         function_(function),
         threads_(kernel.threads),
         tensor_maps_(kernel.tensor_maps),
-        starts_early_(kernel.starts_early && driver_version(driver_) >= captures_early_starts) {}
+        starts_early_(starts_early) {}
 
   void launch(Stream stream, std::int64_t blocks, int shared_bytes,
               std::span<std::byte> parameters) const override {
@@ -125,6 +125,7 @@ class CudaBackend final : public Backend {
                            attribute(DeviceAttribute::capability_minor);
     require<Error>(capability >= oldest_capability, "{} is sm_{}, but sm_{} or later is needed",
                    name.data(), capability, oldest_capability);
+    starts_early_ = capability >= 90 && driver_version(driver_) >= captures_early_starts;
     info_ = {.target = Target::gpu,
              .name = name.data(),
              .architecture = fmt::format("sm_{}", capability),
@@ -213,13 +214,15 @@ class CudaBackend final : public Backend {
     driver_.check(driver_.set_function_attribute(function, cuda::function_max_dynamic_shared_bytes,
                                                  info_.max_shared_bytes),
                   failure);
-    return std::make_unique<CudaKernel>(context_, function, kernel);
+    return std::make_unique<CudaKernel>(context_, function, kernel,
+                                        kernel.starts_early && starts_early_);
   }
 
   const Driver& driver_ = Driver::get();
   const cuda::Nvrtc compiler_{driver_version(driver_) / 1000};
   int device_ = 0;
   DeviceInfo info_;
+  bool starts_early_ = false;
   std::mutex starting_;
   Handle context_ = nullptr;
   Handle pool_ = nullptr;

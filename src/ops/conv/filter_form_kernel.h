@@ -8,7 +8,6 @@
 
 #include "kernel/indexing.h"
 #include "kernel/numbers.h"
-#include "kernel/pipeline.h"
 
 namespace stridon::kernel {
 

@@ -16,7 +16,7 @@ constexpr int lines_slot = 5;
 /// A box is one tap of a tile's lines, in the order that makes each thread's channels neighbours.
 kernel::TensorMap filter_map(const FilterLines& lines, const HopperTiles& tiles) {
   const kernel::HopperShape& shape = tiles.shape;
-  const int weave = tiles.weave();
+  const int weave = shape.weave();
   const int run = shape.run();
   const bool woven = weave > 1;
   const std::array<std::int64_t, 4> extents{woven ? 2 : 1, woven ? 4 : 1, run / 2,
@@ -39,11 +39,11 @@ void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperTiles& t
   const kernel::HopperShape& shape = tiles.shape;
   const FilterForm& form = tiles.form;
   const std::optional<FilterLines> in_place =
-      lines_in_place(problem, form, shape.depth, tiles.weave());
+      lines_in_place(problem, form, shape.depth, shape.weave());
   const FilterLines lines =
-      in_place ? *in_place : pack_lines(recipe, problem, form, shape.depth, tiles.weave());
+      in_place ? *in_place : pack_lines(recipe, problem, form, shape.depth, shape.weave());
 
-  const int slot_bytes = shape.taps * shape.tap_bytes();
+  const int slot_bytes = tiles.slot_bytes();
   const int first_panel = tiles.filter_slots * slot_bytes;
   const kernel::RingPlace panels{first_panel, tiles.panels.bytes, tiles.panel_slots,
                                  first_panel + tiles.panel_slots * tiles.panels.bytes};
@@ -61,12 +61,13 @@ void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperTiles& t
       .column_tiles = Divisor::of(tiles.column_tiles()),
       .groups = Divisor::of(form.groups),
       .jobs = narrow(tiles.tiling.tiles(problem.y) * tiles.column_tiles() * form.groups),
+      .batches = tiles.batches(),
+      .step_bytes = tiles.step_bytes(),
       .group_outputs = narrow(form.outputs),
       .group_lines = narrow(lines.group_lines),
       .filter_origin = narrow(lines.origin),
       .tap_strides = {narrow(lines.tap_strides[0]), narrow(lines.tap_strides[1]),
-                      narrow(lines.tap_strides[2])},
-      .turns = tiles.staggers && !std::getenv("NOSTAGGER") ? filter.barriers_end() : 0};
+                      narrow(lines.tap_strides[2])}};
   const Kernel kernel{"ops/conv/gpu_hopper_kernel.h",
                       "conv_hopper",
                       template_arguments(problem.x.dtype, shape, conv_index_type(problem)),
@@ -76,10 +77,7 @@ void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperTiles& t
                       true};
   std::vector<Slot> slots = problem.slots;
   slots.push_back(lines.slot);
-  recipe.launch(
-      kernel,
-      {tiles.blocks, filter.barriers_end() + shape.crew.multipliers * int{sizeof(kernel::Barrier)}},
-      args, slots);
+  recipe.launch(kernel, {tiles.blocks, filter.barriers_end()}, args, slots);
 }
 
 Proposal propose_unspread(const ConvProblem& whole, Channels channels, const DeviceInfo& device) {
@@ -101,7 +99,8 @@ Proposal propose_unspread(const ConvProblem& whole, Channels channels, const Dev
       ways.push_back({tiles, false});
     if (copying.steps.empty()) continue;
     for (HopperTiles& tiles : hopper_tiles(copied, form, device)) {
-      tiles.cycles += launch_cycles + 4.0 * given.x.elements() / 12 / device.processors;
+      tiles.cycles += K(39, 4000) * copying.steps.size() +
+                      K(40, 0.17) * copying.workspace_bytes / device.processors;
       ways.push_back({tiles, true});
     }
   }
@@ -112,7 +111,8 @@ Proposal propose_unspread(const ConvProblem& whole, Channels channels, const Dev
   };
   for (const Way* way : best_tiles(ways, key)) {
     Recipe& recipe = proposal.recipes.emplace_back(way->copies ? copying : Recipe{});
-    recipe.summary = way->text() + (way->copies ? ", on a copy of x" : "");
+    recipe.summary = way->text() + fmt::format(" @{}", way - ways.data()) +
+                     (way->copies ? ", on a copy of x" : "");
     add_launch(recipe, way->copies ? copied : given, *way);
   }
   return proposal.recipes.empty() ? refuse("no tile fits on a processor") : proposal;

@@ -1,6 +1,7 @@
 #include "ops/conv/gpu_hopper_tiles.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
@@ -27,15 +28,17 @@ constexpr auto teams = std::to_array<Team>({{2, 1, 1},
                                             {1, 1, 1},
                                             {2, 1, 2},
                                             {2, 2, 2},
-                                            {1, 2, 2}});
+                                            {1, 2, 2},
+                                            {1, 4, 2}});
 
-int multiplier_registers(const kernel::HopperShape& shape) {
-  return product_registers(shape.own_tiles * shape.columns / 2,
-                           shape.own_tiles * shape.taps * shape.depth / 16) +
-         2 * shape.own_tiles;
+/// The blocks of 16 x 16 elements that a wave reads for a batch.
+int batch_reads(const kernel::HopperShape& shape) {
+  int reads = 0;
+  for (int i = 0; i < shape.batch_taps() * shape.own_tiles; ++i) {
+    if (!shape.has_read(i / shape.own_tiles, i % shape.own_tiles)) reads += shape.depth / 16;
+  }
+  return reads;
 }
-
-int batches(const HopperTiles& tiles) { return tiles.panels.inner_taps() / tiles.shape.taps; }
 
 /// Sizes the rings and the grid. Returns false if they do not fit.
 bool lay_out(HopperTiles& tiles, const ConvProblem& problem, const DeviceInfo& device) {
@@ -48,17 +51,18 @@ bool lay_out(HopperTiles& tiles, const ConvProblem& problem, const DeviceInfo& d
       std::min(jobs, shape.resident_filter ? std::max(places / kinds, 1L) * kinds : places);
 
   constexpr int barrier_bytes = 16;
-  const int room = shared_bytes_for(tiles.resident_blocks, device) - 64;
+  const int room = shared_bytes_for(tiles.resident_blocks, device);
   const int panel_bytes = tiles.panels.bytes + barrier_bytes;
-  const int slot_bytes = shape.taps * shape.tap_bytes() + barrier_bytes;
+  const int slot_bytes = tiles.slot_bytes() + barrier_bytes;
   const auto most_panels = static_cast<int>(std::min<std::int64_t>(
       divide_up(jobs, tiles.blocks) * tiles.panels.count, shape.halo.width == 0 ? 8 : 4));
   if (shape.resident_filter) {
-    if (std::int64_t{tiles.panels.count} * batches(tiles) * slot_bytes > room) return false;
-    tiles.filter_slots = tiles.panels.count * batches(tiles);
+    if (std::int64_t{tiles.panels.count} * tiles.batches() * slot_bytes > room) return false;
+    tiles.filter_slots = tiles.panels.count * tiles.batches();
   } else {
     const auto panels_beside = [&](int slots) {
-      return std::min(divide_up(slots, batches(tiles)) + (batches(tiles) > 1 ? 1 : 0), most_panels);
+      return std::min(divide_up(slots, tiles.batches()) + (tiles.batches() > 1 ? 1 : 0),
+                      most_panels);
     };
     tiles.filter_slots = 16;
     while (tiles.filter_slots * slot_bytes + panels_beside(tiles.filter_slots) * panel_bytes >
@@ -67,8 +71,6 @@ bool lay_out(HopperTiles& tiles, const ConvProblem& problem, const DeviceInfo& d
     }
   }
   tiles.panel_slots = std::min((room - tiles.filter_slots * slot_bytes) / panel_bytes, most_panels);
-  tiles.staggers = shape.resident_filter && shape.crew.multipliers > 1 &&
-                   tiles.panel_slots > shape.crew.multipliers && jobs >= 3 * tiles.blocks;
   return tiles.panel_slots >= std::min(most_panels, 2);
 }
 
@@ -83,50 +85,80 @@ double estimate(const HopperTiles& tiles, const ConvProblem& problem, const Devi
   const double rounds = std::ceil(jobs / blocks) * std::ceil(blocks / device.processors / sharing);
 
   // For one job.
-  const double own_products =
-      static_cast<double>(panels.count) * panels.inner_taps() * shape.depth / 16 * shape.own_tiles;
-  const double products = own_products * shape.crew.multipliers;
-  const double filter_bytes =
-      static_cast<double>(panels.count) * panels.inner_taps() * shape.tap_bytes();
+  const double batches = static_cast<double>(panels.count) * tiles.batches();
+  const int batch_products = shape.batch_taps() * shape.depth / 16 * shape.own_tiles;
+  const int reads = batch_reads(shape);
+  const int groups = shape.crew.multipliers;
+  const double reading =
+      bank_cycles(shape.columns, panels.conflicts, static_cast<double>(reads) / batch_products);
+  const double products = batches * batch_products * groups;
+  const double filter_bytes = batches * tiles.slot_bytes();
   const double streamed = shape.resident_filter ? 0 : filter_bytes;
   const double results =
-      2.0 * shape.positions() * std::min<double>(shape.columns, tiles.form.outputs);
-  const int piece_bytes = 2 * shape.piece.columns * shape.piece.channels;
-  const double stores = results / std::min(piece_bytes * (shape.channels_last ? 4 : 8), 64);
-  const double finishing = 200 + 120 * shape.own_tiles + 3.0 * shape.own_tiles * shape.columns / 2;
-  const double banks = products * bank_cycles(shape.columns, panels.conflicts) +
-                       panels.count * panels.bank_cycles() + streamed / 128 + stores;
-  const double multiplying = soft_max(products * product_cycles(shape.columns), banks);
-  const double epilogue = std::max(finishing, 1.5 * stores);
-  const double one_group = panels.count * batches(tiles) * batch_latency + epilogue +
-                           own_products * std::max(product_cycles(shape.columns),
-                                                   bank_cycles(shape.columns, panels.conflicts));
-  const double cache = panels.count * panels.cache_cycles() + (streamed + results) / 36;
-  const bool overlaps = tiles.staggers || sharing > 1;
-  const double job =
-      soft_max(sharing * (multiplying + (overlaps ? 0 : epilogue)), one_group, sharing * cache,
-               panels.count * panels.loading_cycles(shape.staging_waves()),
-               panels.count * memory_latency / (tiles.panel_slots - 0.5));
+      128.0 * groups * shape.own_tiles * std::min<double>(shape.columns, tiles.form.outputs);
+  const double piece_bytes = 2.0 * shape.piece *
+                             (shape.channels_last() ? 4.0 * shape.piece / shape.run()
+                                                    : 4.0 * shape.piece / shape.own_tiles);
+  const double stores = results / piece_bytes;
+  const double sums = shape.own_tiles * shape.columns / 2.0;
+  const double finishing = K(9, 250) + sums * (K(10, 1.5) + shape.repairs + K(11, 3) / shape.piece);
 
-  const double start = launch_cycles + panels.cache_cycles() + (filter_bytes - streamed) / 72;
+  const double banks =
+      products * reading + panels.count * panels.bank_cycles() + streamed / 128 + K(12, 1) * stores;
+  const double issuing =
+      K(13, 1.3) * (groups * (finishing + batches * (20 + 4 * reads + 2 * batch_products)) +
+                    panels.count * panels.instructions() / 4);
+  const double epilogue = K(14, 2) * finishing + K(15, 1) * stores;
+  const double one_group = epilogue + batches * (batch_latency + K(16, 16) * reads +
+                                                 batch_products * product_cycles(shape.columns));
+  const double cache = panels.count * panels.cache_cycles() +
+                       transfer_cycles(streamed, 2 * shape.depth) +
+                       K(17, 1) * transfer_cycles(results, piece_bytes);
+  // Groups that share a stream of the filter all finish at once.
+  const double exposed =
+      shape.resident_filter || sharing > 1 ? K(18, 0.05) * epilogue : K(19, 0.5) * epilogue;
+  const double job = soft_max(
+      sharing * (soft_max(products * product_cycles(shape.columns), banks, issuing) + exposed),
+      one_group, sharing * cache, panels.count * panels.loading_cycles(shape.staging_waves()),
+      panels.count * memory_latency / (tiles.panel_slots - 0.5),
+      shape.resident_filter
+          ? 0
+          : batches * (K(33, 60) * shape.batch_taps() + K(34, 1000) / (tiles.filter_slots - 1)));
+
+  const double start = launch_cycles + K(35, 1) * panels.cache_cycles() +
+                       K(37, 0.5) * panels.loading_cycles(shape.staging_waves()) +
+                       (filter_bytes - streamed) * K(36, 0.014);
   const bool packs =
-      !problem.constant_filter && !lines_in_place(problem, tiles.form, shape.depth, tiles.weave());
-  return start + (packs ? launch_cycles : 0) +
-         soft_max(rounds * job, memory_cycles(problem, device));
+      !problem.constant_filter && !lines_in_place(problem, tiles.form, shape.depth, shape.weave());
+  return start + (packs ? K(38, 3000) : 0) + soft_max(rounds * job, memory_cycles(problem, device));
 }
 
-/// Adds the ways to run `tiles`, which has all but its crew, its taps at once and its rings.
+/// Makes a batch of all the inner taps of the axis along which a wave's tiles lie.
+void widen_batch(HopperTiles& tiles) {
+  kernel::HopperShape& shape = tiles.shape;
+  const kernel::Taps& taps = tiles.panels.taps;
+  const int axis = shape.step == kernel::TileStep::row && taps.inner[0] > 1 ? 0 : 1;
+  shape.taps[axis] = taps.inner[axis];
+  if (shape.own_tiles == 1 || taps.inner[axis] == 1 ||
+      (axis == 0) != (shape.step == kernel::TileStep::row))
+    return;
+  const int common = std::gcd(tiles.step_bytes(), taps.inner_bytes[axis]);
+  const int shared_tiles = taps.inner_bytes[axis] / common;
+  const int shared_taps = tiles.step_bytes() / common;
+  if (shared_tiles >= shape.own_tiles || shared_taps >= taps.inner[axis]) return;
+  shape.shared_tiles = shared_tiles;
+  shape.shared_taps = shared_taps;
+}
+
+/// Adds the ways to run `tiles`, which has all but its loaders and its rings.
 void add_pipelines(std::vector<HopperTiles>& found, HopperTiles tiles, const ConvProblem& problem,
                    const DeviceInfo& device) {
   kernel::HopperShape& shape = tiles.shape;
   const int multipliers = shape.crew.multipliers;
-  const int across = tiles.panels.taps.inner[1];
-  const bool short_batch = shape.own_tiles * shape.depth / 16 * product_cycles(shape.columns) < 256;
-  shape.taps = short_batch && shape.own_tiles * across * shape.depth / 4 <= 48 ? across : 1;
+  const int registers = product_registers(shape.own_tiles * shape.columns / 2, batch_reads(shape));
   for (int loaders = 1; loaders <= (shape.halo.width == 0 ? 1 : 2); ++loaders) {
-    const auto crew =
-        fit_registers({multipliers, loaders, multiplier_registers(shape), tiles.panels.registers()},
-                      tiles.resident_blocks, shape.columns);
+    const auto crew = fit_registers({multipliers, loaders, registers, tiles.panels.registers()},
+                                    tiles.resident_blocks, shape.columns);
     if (!crew) continue;
     shape.crew = *crew;
     for (const bool resident : {true, false}) {
@@ -138,18 +170,44 @@ void add_pipelines(std::vector<HopperTiles>& found, HopperTiles tiles, const Con
   }
 }
 
+/// Adds the ways to stage the input of `tiles`, which has its waves' shares.
+void add_panels(std::vector<HopperTiles>& found, const HopperTiles& given,
+                const ConvProblem& problem, const DeviceInfo& device) {
+  const kernel::HopperShape& own = given.shape;
+  const FilterForm& form = given.form;
+  const int rows = own.step == kernel::TileStep::row ? own.own_tiles : 1;
+  const int multiple = std::max({own.own_tiles > 1 ? own.own_tiles * own.step_columns() : 1,
+                                 own.channels_last() ? 1 : own.piece, 1});
+  for (const int width : strip_widths(problem.y.shape[4], multiple)) {
+    for (const int depth : panel_depths(form)) {
+      for (const int inner : inner_axis_counts(problem.axes, form)) {
+        HopperTiles tiles = given;
+        tiles.tiling = {width, own.positions(), rows};
+        const PanelChoice choice{depth, inner, own.channels_last() ? 1 : 2 * own.own_tiles};
+        const auto panels = stage(problem.x, problem.axes, form, tiles.tiling, choice);
+        if (!panels) continue;
+        tiles.panels = *panels;
+        tiles.shape.halo = panels->shape;
+        tiles.shape.depth = depth;
+        tiles.shape.repairs = form.has_zeros || (form.groups > 1 && form.inputs % depth != 0);
+        tiles.shape.taps[0] = tiles.shape.taps[1] = 1;
+        add_pipelines(found, tiles, problem, device);
+        if (std::max(panels->taps.inner[0], panels->taps.inner[1]) > 11) continue;
+        widen_batch(tiles);
+        if (tiles.shape.batch_taps() > 1) add_pipelines(found, tiles, problem, device);
+      }
+    }
+  }
+}
+
 /// Sets what a thread stores at once.
 void choose_pieces(kernel::HopperShape& shape, const ConvProblem& problem, const FilterForm& form) {
   const Layout& y = problem.y;
-  TileSize piece;
-  if (shape.channels_last) {
-    piece.channels =
-        lowest_bit(shared_vector_width({&y, &problem.residual}, 1) | form.outputs | shape.run());
-  } else {
-    piece.columns = std::min(vector_width(y, 4), 2 * shape.own_tiles);
-  }
-  shape.epilogue = epilogue_of(problem, piece);
-  shape.piece = row_shape(y, piece.channels, piece.columns, piece.columns);
+  shape.piece =
+      shape.channels_last()
+          ? lowest_bit(shared_vector_width({&y, &problem.residual}, 1) | form.outputs | shape.run())
+          : std::min(shared_vector_width({&y, &problem.residual}, 4), 2 * shape.own_tiles);
+  shape.epilogue = epilogue_of(problem, {});
   shape.whole_columns =
       form.outputs % shape.columns == 0 && form.groups * form.outputs == y.shape[1];
 }
@@ -163,8 +221,9 @@ std::string HopperTiles::text() const {
       shape.crew.multipliers, shape.own_tiles, shape.columns, shape.depth,
       shape.halo.width ? " gathered" : "", tiling.strip_width, panels.inner_taps(),
       shape.crew.multipliers, shape.crew.loaders, resident_blocks > 1 ? " twice" : "",
-      shape.resident_filter ? "resident" : "streamed", staggers ? ", staggered" : "", form.inputs,
-      panel_slots, filter_slots, cycles / 1755);
+      shape.resident_filter ? "resident" : "streamed",
+      fmt::format(" t{} s{}", shape.batch_taps(), int(shape.step)), form.inputs, panel_slots,
+      filter_slots, cycles / 1755);
 }
 
 std::vector<HopperTiles> hopper_tiles(const ConvProblem& problem, const FilterForm& form,
@@ -173,9 +232,9 @@ std::vector<HopperTiles> hopper_tiles(const ConvProblem& problem, const FilterFo
   HopperTiles tiles{};
   tiles.form = form;
   kernel::HopperShape& shape = tiles.shape;
-  shape.channels_last = is_channels_last(problem.y);
-  const std::vector<int> depths = panel_depths(form);
-  const std::vector<int> inner_counts = inner_axis_counts(problem.axes, form);
+  shape.step = !is_channels_last(problem.y) ? kernel::TileStep::column
+               : problem.y.shape[3] > 1     ? kernel::TileStep::row
+                                            : kernel::TileStep::wide_column;
   for (const int columns : useful_columns(form.outputs)) {
     for (const Team& team : teams) {
       if (team.own_tiles * columns > 256) continue;
@@ -184,21 +243,7 @@ std::vector<HopperTiles> hopper_tiles(const ConvProblem& problem, const FilterFo
       shape.own_tiles = team.own_tiles;
       tiles.resident_blocks = team.resident_blocks;
       choose_pieces(shape, problem, form);
-      for (const int width : strip_widths(problem.y.shape[4], shape.piece.columns)) {
-        tiles.tiling = {width, shape.positions()};
-        for (const int depth : depths) {
-          for (const int inner : inner_counts) {
-            const PanelChoice choice{depth, inner, shape.channels_last ? 1 : 2 * team.own_tiles};
-            const auto panels = stage(problem.x, problem.axes, form, tiles.tiling, choice);
-            if (!panels) continue;
-            tiles.panels = *panels;
-            shape.halo = panels->shape;
-            shape.depth = depth;
-            shape.repairs = form.has_zeros || (form.groups > 1 && form.inputs % depth != 0);
-            add_pipelines(found, tiles, problem, device);
-          }
-        }
-      }
+      add_panels(found, tiles, problem, device);
     }
   }
   return found;

@@ -15,15 +15,21 @@ struct HopperTiles {
   int resident_blocks;
   int panel_slots;
   int filter_slots;
-  bool staggers;
   std::int64_t blocks;
   double cycles;  ///< An estimate of the whole time.
 
   std::int64_t column_tiles() const {
     return kernel::divide_up<std::int64_t>(form.outputs, shape.columns);
   }
-  /// Lines of the filter that must come in whole bundles.
-  int weave() const { return shape.run() == 2 ? 1 : 4 * shape.run(); }
+  int batches() const { return panels.inner_taps() / shape.batch_taps(); }
+  int slot_bytes() const { return shape.batch_taps() * shape.tap_bytes(); }
+  /// In a panel, from one of a wave's tiles to the next.
+  int step_bytes() const {
+    const kernel::Halo& halo = panels.halo;
+    return shape.step == kernel::TileStep::row
+               ? halo.output_step[0] / shape.own_tiles * halo.pitch
+               : shape.step_columns() * halo.output_step[1] * 2 * shape.halo.channels;
+  }
   std::string text() const;
 };
 

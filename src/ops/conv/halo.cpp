@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/layouts.h"
-#include "ops/launch.h"
+#include "ops/conv/hopper_costs.h"
 
 namespace stridon {
 namespace {
@@ -46,20 +46,21 @@ void choose_accesses(Panels& panels, const Layout& tensor, bool boxable, int lan
   shape.width = shape.folded == 0 && step == 1 ? vector_width(tensor, 4) : 1;
   const int vectors = shape.channels / 8;
   shape.together = is_channels_last(tensor) ? vectors : std::clamp(shape.width / apart, 1, vectors);
-  shape.in_flight = shape.width == 8 ? 2 : 3;
+  shape.in_flight = shape.width == 8 ? 2 : (shape.folded != 0 ? 4 : 3);
 }
 
 }  // namespace
 
 kernel::Strips Tiling::strips(const Layout& y) const {
-  return {Divisor::of(strip_width), Divisor::of(y.shape[3]), Divisor::of(y.shape[2]),
-          Divisor::of(divide_up<std::int64_t>(y.shape[4], strip_width))};
+  return {Divisor::of(strip_width), Divisor::of(divide_up<std::int64_t>(y.shape[3], rows)),
+          Divisor::of(y.shape[2]), Divisor::of(divide_up<std::int64_t>(y.shape[4], strip_width))};
 }
 
 std::int64_t Tiling::tiles(const Layout& y) const {
-  return divide_up<std::int64_t>(
-      y.shape[0] * y.shape[2] * y.shape[3] * round_up<std::int64_t>(y.shape[4], strip_width),
-      positions);
+  return divide_up<std::int64_t>(y.shape[0] * y.shape[2] *
+                                     divide_up<std::int64_t>(y.shape[3], rows) *
+                                     round_up<std::int64_t>(y.shape[4], strip_width),
+                                 positions);
 }
 
 std::vector<int> strip_widths(std::int64_t extent, int multiple) {
@@ -93,22 +94,29 @@ int Panels::registers() const {
   return shape.width == 0 ? 32 : 48 + shape.in_flight * 8 * std::max(shape.width / 2, 1);
 }
 
+double Panels::instructions() const {
+  if (shape.width == 0) return K(20, 100) + K(21, 12) * rows;
+  const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
+  return K(22, 200) + items / 32 * (K(23, 60) + K(24, 10) * shape.width);
+}
+
 double Panels::loading_cycles(int waves) const {
-  if (shape.width == 0) return 100 + 30 * rows;
+  if (shape.width == 0) return K(25, 100) + K(26, 20) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
   return std::ceil(items / (32 * waves * shape.in_flight)) *
-         (700 + shape.in_flight * (200 + 30 * shape.width));
+         (K(27, 900) + shape.in_flight * (K(28, 200) + K(29, 40) * shape.width));
 }
 
 double Panels::bank_cycles() const {
   if (shape.width == 0) return moved_bytes() / 128;
-  return moved_bytes() / 128 * (1.3 + 8.0 / shape.width);
+  return moved_bytes() / 128 * (K(30, 2.5) + K(31, 8) / shape.width);
 }
 
 double Panels::cache_cycles() const {
-  // What is moved in whole sectors, at a processor's share of the second-level cache's speed.
-  const double row_bytes = shape.width > 1 ? (halo.columns + 16.0) / halo.columns : 1;
-  return moved_bytes() * row_bytes / 36;
+  if (shape.width == 0 || shape.together > shape.width)
+    return transfer_cycles(moved_bytes(), 2 * shape.channels);
+  const double row_bytes = 2.0 * halo.columns * halo.source_step[1];
+  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 32)) / (2 * halo.columns), row_bytes);
 }
 
 TensorMap Panels::map(const Layout& tensor, int slot) const {
@@ -133,8 +141,11 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   const auto& [depth, height, width] = axes;
   const bool folded = form.folded != 0;
   const int channels = folded ? 8 : choice.depth;
-  const StagedAxis down =
+  const StagedAxis single =
       StagedAxis::of(height, choice.inner_axes == 2 ? height.window : 1, height.dilation);
+  const std::int64_t rows = divide_up<std::int64_t>(height.output, tiling.rows);
+  const std::int64_t row_step = single.output_step * tiling.rows;
+  const auto row_span = [&](std::int64_t count) { return single.span(count * tiling.rows); };
   const StagedAxis across =
       folded ? StagedAxis::of(width, choice.depth / 8, 8 / form.folded * width.dilation)
              : StagedAxis::of(width, choice.inner_axes > 0 ? width.window : 1, width.dilation);
@@ -143,18 +154,17 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   const std::int64_t columns = across.span(strip);
   const std::int64_t output_rows =
       divide_up(tiling.positions + strip - std::gcd(tiling.positions, strip), strip);
-  const std::int64_t seam = down.span(1) - down.output_step;
+  const std::int64_t seam = row_span(1) - row_step;
   const std::int64_t seams =
-      height.output * strip % tiling.positions == 0 ? 0 : divide_up(output_rows - 1, height.output);
-  if (std::max(columns, down.span(output_rows)) > largest_panel) return std::nullopt;
+      rows * strip % tiling.positions == 0 ? 0 : divide_up(output_rows - 1, rows);
+  if (std::max(columns, row_span(output_rows)) > largest_panel) return std::nullopt;
   const auto pitch = round_up<std::int64_t>(columns * 2 * channels, 128);
-  const std::int64_t bytes = (down.span(output_rows) + seams * std::max(seam, 0L)) * pitch;
+  const std::int64_t bytes = (row_span(output_rows) + seams * std::max(seam, 0L)) * pitch;
   // Positions and staged rows have 32-bit numbers.
   const double planes = static_cast<double>(tensor.shape[0] * depth.output + tiling.positions) *
                         static_cast<double>(divide_up<std::int64_t>(width.output, strip));
   if (bytes > largest_panel || strip * width.stride > 1 << 29 ||
-      planes * static_cast<double>(std::max(down.span(height.output), height.output * strip)) >
-          0x1p30) {
+      planes * static_cast<double>(std::max(row_span(rows), rows * strip)) > 0x1p30) {
     return std::nullopt;
   }
 
@@ -164,23 +174,23 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   const double mean_rows =
       static_cast<double>(tiling.positions + strip - std::gcd(tiling.positions, strip)) / strip;
   Panels panels{
-      .shape = {channels, form.folded, 0, 0, 0, {}},
+      .shape = {channels, form.folded, 0, 0, 0, 0, {}},
       .halo = {.volume = volume_of(tensor),
-               .plane_rows = Divisor::of(down.span(height.output)),
+               .plane_rows = Divisor::of(row_span(rows)),
                .row_pieces = {},
                .columns = narrow(columns),
                .pitch = narrow(pitch),
-               .output_step = {narrow(down.output_step), narrow(across.output_step)},
-               .source_step = {narrow(down.source_step), narrow(across.source_step)},
-               .reach = narrow(down.span(1)),
+               .output_step = {narrow(row_step), narrow(across.output_step)},
+               .source_step = {narrow(single.source_step), narrow(across.source_step)},
+               .reach = narrow(row_span(1)),
                .depth_stride = narrow(depth.stride),
                .strip_stride = narrow(strip * width.stride),
                .folded_dilation = narrow(width.dilation)},
       .taps = {.chunks = Divisor::of(divide_up<std::int64_t>(form.inputs, choice.depth)),
-               .outer = {Divisor::of(height.window / down.taps),
+               .outer = {Divisor::of(height.window / single.taps),
                          Divisor::of(folded ? 1 : width.window / across.taps)},
-               .inner = {narrow(down.taps), inner_columns},
-               .inner_bytes = {narrow(down.tap_step * pitch), pixel_step},
+               .inner = {narrow(single.taps), inner_columns},
+               .inner_bytes = {narrow(single.tap_step * pitch), pixel_step},
                .vector_bytes = folded ? pixel_step : 16,
                .group_inputs = narrow(form.inputs),
                .dilation = {narrow(depth.dilation), narrow(height.dilation),
@@ -188,9 +198,9 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
                .before = {narrow(depth.before), narrow(height.before), narrow(width.before)}},
       .bytes = narrow(bytes),
       .count = 0,
-      .rows = mean_rows * static_cast<double>(down.output_step) +
+      .rows = mean_rows * static_cast<double>(row_step) +
               static_cast<double>(seam) *
-                  (1 + (seams == 0 ? 0 : (mean_rows - 1) / static_cast<double>(height.output))),
+                  (1 + (seams == 0 ? 0 : (mean_rows - 1) / static_cast<double>(rows))),
       .conflicts = 1};
   panels.count = narrow(depth.window) * panels.taps.panels_for_each_depth();
   choose_accesses(panels, tensor, is_boxable(tensor, form.groups, form.inputs), choice.lane_step);
@@ -198,7 +208,12 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   if (const int piece = panels.shape.width; piece != 0) {
     const bool same_lead = strip * width.stride % piece == 0 && panels.taps.outer[1].value == 1;
     const std::int64_t lead = same_lead ? -width.before & (piece - 1) : piece - 1;
-    panels.halo.row_pieces = Divisor::of(divide_up<std::int64_t>(lead + columns, piece));
+    // A wave's items may not span more rows than it has lanes.
+    const int least = divide_up(panels.shape.in_flight + 1, channels / 8);
+    panels.halo.row_pieces =
+        Divisor::of(std::max<std::int64_t>(divide_up<std::int64_t>(lead + columns, piece), least));
+    const bool whole = form.inputs % channels == 0 && form.groups * form.inputs == tensor.shape[1];
+    panels.shape.present = folded ? narrow(tensor.shape[1]) : (whole ? 8 : 0);
   } else {
     panels.conflicts = std::min(lowest_bit(across.output_step) * choice.lane_step, 8);
   }

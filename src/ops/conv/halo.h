@@ -11,6 +11,7 @@ namespace stridon {
 struct Tiling {
   int strip_width;
   int positions;  ///< In a tile.
+  int rows = 1;   ///< Of outputs, for which one position stands.
 
   kernel::Strips strips(const Layout& y) const;
   std::int64_t tiles(const Layout& y) const;
@@ -45,6 +46,7 @@ struct Panels {
   /// What a loading thread needs.
   int registers() const;
   /// Estimates for one panel, in a processor's cycles.
+  double instructions() const;
   double loading_cycles(int waves) const;
   double bank_cycles() const;
   double cache_cycles() const;

@@ -1,10 +1,11 @@
 // A tile's input in shared memory, with its halo, where it serves every tap that it reaches.
 //
 // The output's rows are cut into strips, and positions are numbered by (image, strip, depth, row,
-// column in the strip). A tile is any run of these numbers, so it may span planes and images, and
-// little of it is wasted on a map of any size. A panel holds the whole rows that a tile reads, for
-// some channels and one outer tap, with the channels of a pixel side by side. Taps along the depth
-// are outer ones, and so are those of an axis whose halo would be too large.
+// column in the strip), where a row may stand for several. A tile is any run of these numbers, so
+// it may span planes and images, and little of it is wasted on a map of any size. A panel holds the
+// whole rows that a tile reads, for some channels and one outer tap, with the channels of a pixel
+// side by side. Taps along the depth are outer ones, and so are those of an axis whose halo would
+// be too large.
 //
 // The copy engine brings the rows of an aligned channels-last tensor. Threads gather any other, and
 // transpose it in their registers.
@@ -12,6 +13,7 @@
 #pragma once
 
 #include "kernel/indexing.h"
+#include "kernel/lanes.h"
 #include "kernel/numbers.h"
 #include "kernel/pipeline.h"
 
@@ -45,6 +47,8 @@ struct HaloShape {
   i32 channels;  ///< Of a staged pixel: 8, 16, 32 or 64.
   /// If not 0, a staged pixel is 8 / `folded` columns of this many channels.
   i32 folded;
+  /// Those of a vector's, or of a folded column's, channels that exist. 0 if that varies.
+  i32 present;
   i32 width;      ///< Columns that a thread loads at once, or 0 for the copy engine.
   i32 together;   ///< Neighbouring threads that take vectors of the same pixels.
   i32 in_flight;  ///< Items that a thread loads before it stores any. See gather_panel().
@@ -111,71 +115,96 @@ void locate_row(const Strips& strips, const Halo& halo, const Panel& panel, int 
 }
 
 /// An item is 8 channels of Shape.width columns.
-template <HaloShape Shape, int Threads, class Index, class T>
+template <HaloShape Shape, class T>
+struct GatheredItem {
+  Packed<T, Shape.width> elements[8];
+  int column;
+  int offset;
+
+  /// `from` is the item's first element, which lies in the tensor's `first_column`.
+  template <class Index>
+  void load(const Halo& halo, const T* from, int first_column, int channel) {
+    constexpr int channels = Shape.folded != 0 ? Shape.folded : 8;
+    const Volume& volume = halo.volume;
+    STRIDON_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const int further = i / channels * halo.folded_dilation;
+      const bool present =
+          Shape.present != 0 ? i % channels < Shape.present : inside(channel + i, volume.shape[1]);
+      elements[i] =
+          load_or<Shape.width>(present && inside(first_column + further, volume.shape[4]),
+                               from + (further * static_cast<Index>(volume.strides[4]) +
+                                       i % channels * static_cast<Index>(volume.strides[1])),
+                               T{});
+    }
+  }
+
+  void store_pixels(const Halo& halo) const {
+    STRIDON_UNROLL
+    for (int i = 0; i < Shape.width; ++i) {
+      const auto word = [&](int element) -> u32 {
+        if constexpr (Shape.width <= 2) {
+          return elements[element].bits;
+        } else {
+          return elements[element].bits[i / 2];
+        }
+      };
+      Vector<u32, 4> pixel;
+      STRIDON_UNROLL
+      for (int pair = 0; pair < 4; ++pair) {
+        pixel[pair] = pick_bytes(word(2 * pair), word(2 * pair + 1), i % 2 == 0 ? 0x5410 : 0x7632);
+      }
+      u8* const to = aligned_shared_memory() + Shape.swizzle(offset + i * (2 * Shape.channels));
+      if (inside(column + i, halo.columns)) store(reinterpret_cast<u32*>(to), pixel);
+    }
+  }
+};
+
+/// A wave takes consecutive items. They lie in at most 32 rows, of which each lane locates one.
+template <HaloShape Shape, int Waves, class Index, class T>
 void gather_panel(const Strips& strips, const Halo& halo, const Panel& panel, const T* data,
-                  int thread, const Ring& ring) {
-  constexpr int width = Shape.width;
-  constexpr u32 apart = Shape.channels / 8 / Shape.together;
+                  int wave, const Ring& ring) {
+  constexpr int far_outside = -(1 << 30);
+  constexpr u32 vectors = Shape.channels / 8;
+  constexpr u32 apart = vectors / Shape.together;
   const Volume& volume = halo.volume;
-  const int items =
-      panel.rows.count * static_cast<int>(halo.row_pieces.value) * (Shape.channels / 8);
+  const u32 count = panel.rows.count * static_cast<u32>(halo.row_pieces.value) * vectors;
   STRIDON_NO_UNROLL
-  for (int first = thread; first < items; first += Threads * Shape.in_flight) {
-    Packed<T, width> values[Shape.in_flight][8];
-    int columns[Shape.in_flight];
-    int offsets[Shape.in_flight];
+  for (u32 first = wave * 32 * Shape.in_flight; first < count;
+       first += Waves * 32 * Shape.in_flight) {
+    const auto top = static_cast<int>(halo.row_pieces.quotient(first / vectors));
+    Index at[5];
+    locate_row(strips, halo, panel, top + lane_index(), at);
+    const Index row_offset = volume.offset(at);
+    const bool row_inside = top + lane_index() < panel.rows.count &&
+                            inside(at[0], volume.shape[0]) && inside(at[2], volume.shape[2]) &&
+                            inside(at[3], volume.shape[3]);
+    const int row_column = row_inside ? static_cast<int>(at[4]) : far_outside;
+
+    GatheredItem<Shape, T> items[Shape.in_flight];
     STRIDON_UNROLL
     for (int i = 0; i < Shape.in_flight; ++i) {
-      const auto item = static_cast<u32>(first + i * Threads);
-      u32 rest = item / Shape.together;
+      const u32 number = first + 32 * i + lane_index();
+      u32 rest = number / Shape.together;
       const auto piece = static_cast<int>(halo.row_pieces.peel(rest));
-      const auto vector = static_cast<int>(rest % apart * Shape.together + item % Shape.together);
+      const auto vector = static_cast<int>(rest % apart * Shape.together + number % Shape.together);
       const auto row = static_cast<int>(rest / apart);
-      Index at[5];
-      locate_row(strips, halo, panel, row, at);
-      const int column = piece * width - static_cast<int>(at[4] & (width - 1));
-      at[4] += column * halo.source_step[1];
-      at[1] += 8 * vector;
-      columns[i] = row < panel.rows.count ? column : -width;
-      offsets[i] = panel.offset + row * halo.pitch + column * (2 * Shape.channels) + 16 * vector;
-      const bool row_inside = row < panel.rows.count && inside(at[0], volume.shape[0]) &&
-                              inside(at[2], volume.shape[2]) && inside(at[3], volume.shape[3]);
-      const T* const from = data + volume.offset(at);
-      STRIDON_UNROLL
-      for (int element = 0; element < 8; ++element) {
-        constexpr int channels = Shape.folded != 0 ? Shape.folded : 8;
-        const int further = element / channels * halo.folded_dilation;
-        values[i][element] =
-            load_or<width>(row_inside && inside(at[4] + further, volume.shape[4]) &&
-                               at[1] + element % channels < static_cast<Index>(volume.shape[1]),
-                           from + (further * static_cast<Index>(volume.strides[4]) +
-                                   element % channels * static_cast<Index>(volume.strides[1])),
-                           T{});
-      }
+      const int left = shuffle(row_column, row - top);
+      const int column = piece * Shape.width - (left & (Shape.width - 1));
+      const int further = Shape.width == 1 ? column * halo.source_step[1] : column;
+      const Index offset =
+          shuffle(row_offset, row - top) +
+          further * (Shape.width == 1 ? static_cast<Index>(volume.strides[4]) : 1) +
+          8 * vector * static_cast<Index>(volume.strides[1]);
+      items[i].template load<Index>(halo, pinned(data + offset), left + further,
+                                    panel.channel + 8 * vector);
+      items[i].column = number < count ? column : -Shape.width;
+      items[i].offset =
+          panel.offset + row * halo.pitch + column * (2 * Shape.channels) + 16 * vector;
     }
     ring.wait_until_free();
     STRIDON_UNROLL
-    for (int i = 0; i < Shape.in_flight; ++i) {
-      STRIDON_UNROLL
-      for (int column = 0; column < width; ++column) {
-        const auto word = [&](int element) -> u32 {
-          if constexpr (width <= 2) {
-            return values[i][element].bits;
-          } else {
-            return values[i][element].bits[column / 2];
-          }
-        };
-        Vector<u32, 4> pixel;
-        STRIDON_UNROLL
-        for (int pair = 0; pair < 4; ++pair) {
-          pixel[pair] =
-              pick_bytes(word(2 * pair), word(2 * pair + 1), column % 2 == 0 ? 0x5410 : 0x7632);
-        }
-        if (!inside(columns[i] + column, halo.columns)) continue;
-        const int offset = Shape.swizzle(offsets[i] + column * (2 * Shape.channels));
-        store(reinterpret_cast<u32*>(aligned_shared_memory() + offset), pixel);
-      }
-    }
+    for (int i = 0; i < Shape.in_flight; ++i) items[i].store_pixels(halo);
   }
 }
 
@@ -184,8 +213,7 @@ template <HaloShape Shape, int Waves, class Index, class T>
 void stage_panel(const Strips& strips, const Halo& halo, const Panel& panel, const TensorMap& map,
                  const T* data, int wave, const Ring& ring) {
   if constexpr (Shape.width != 0) {
-    gather_panel<Shape, Waves * 32, Index>(strips, halo, panel, data, wave * 32 + lane_index(),
-                                           ring);
+    gather_panel<Shape, Waves, Index>(strips, halo, panel, data, wave, ring);
     ring.wait_until_free();  // A wave with no items must not arrive a lap early.
   } else {
     ring.wait_until_free();

@@ -9,18 +9,31 @@
 
 namespace stridon {
 
+#ifndef K
+inline std::vector<double>* recorded;
+inline double knobs[100];
+inline double knob_defaults[100];
+#define K(i, v) (knob_defaults[i] = (v), knobs[i] != 0 ? knobs[i] : (v))
+#endif
 /// From one batch of a group's products to its next.
-inline constexpr double batch_latency = 150;
-inline constexpr double memory_latency = 1200;
-inline constexpr double launch_cycles = 3000;
+#define batch_latency K(0, 150)
+#define memory_latency K(1, 1200)
+#define launch_cycles K(2, 3000)
 
-inline double product_cycles(int columns) { return std::max(columns / 2, 16); }
+inline double product_cycles(int columns) { return std::max(columns * K(3, 0.55), 13.0); }
 
-/// Reading a product's operands from shared memory.
-inline double bank_cycles(int columns, double conflicts) { return 16 * conflicts + columns / 4.0; }
+/// Reading a product's operands from shared memory, of which a share goes through registers.
+inline double bank_cycles(int columns, double conflicts, double share = 1) {
+  return (K(4, 4) + 16 * conflicts) * share + columns * K(5, 0.28);
+}
+
+/// To or from the second-level cache, in contiguous pieces.
+inline double transfer_cycles(double bytes, double piece_bytes) {
+  return bytes * (K(6, 0.015) + K(7, 1.0) / std::min(piece_bytes, 128.0));
+}
 
 inline double memory_cycles(const ConvProblem& problem, const DeviceInfo& device) {
-  constexpr double bytes_a_cycle = 13;
+  const double bytes_a_cycle = K(8, 13);
   return 2 *
          static_cast<double>(problem.x.elements() + problem.w.elements() + problem.y.elements()) /
          bytes_a_cycle / device.processors;
@@ -47,6 +60,10 @@ inline std::vector<int> useful_columns(std::int64_t outputs, int least = 8) {
 /// Keeps the cheapest of those with the same `key`, and then the `count` cheapest.
 template <class Tiles, class Key>
 std::vector<const Tiles*> best_tiles(const std::vector<Tiles>& all, const Key& key) {
+  if (recorded) {
+    for (const Tiles& t : all) recorded->push_back(t.cycles);
+    throw 1;
+  }
   std::vector<const Tiles*> sorted;
   for (const Tiles& tiles : all) sorted.push_back(&tiles);
   std::ranges::stable_sort(sorted, {}, &Tiles::cycles);
@@ -58,6 +75,14 @@ std::vector<const Tiles*> best_tiles(const std::vector<Tiles>& all, const Key& k
     if (std::ranges::count_if(
             best, [&](const Tiles* other) { return key(*other) == key(*tiles); }) < (knob ? 2 : 1))
       best.push_back(tiles);
+  }
+  if (knob) {
+    std::size_t near = 0;
+    while (near < sorted.size() && sorted[near]->cycles < 1.5 * sorted[0]->cycles) ++near;
+    for (std::size_t i = 1; near > 0 && i <= count / 3; ++i) {
+      const Tiles* t = sorted[(i * 2654435761U >> 8) % near];
+      if (std::ranges::find(best, t) == best.end()) best.push_back(t);
+    }
   }
   return best;
 }

@@ -76,45 +76,60 @@ void conv_filter_general(const FilterArgs& args, const T* x, const T* grad, T* d
   }
 }
 
+template <int Width>
 struct TotalScratch {
-  float sums[filter_threads];
+  Vector<float, Width> sums[filter_threads];
   u32 failed[filter_threads];
   WaveSlots<u32> counts;
   WaveSlots<float> slots;
 };
 
-template <class T, class Index>
+/// A thread takes `Width` taps that are neighbours in a part.
+template <class T, int Width, class Index>
 void conv_filter_total(const FilterArgs& args, const T* x, const T* grad, T* dw,
                        const float* partials) {
-  TotalScratch& scratch = *shared<TotalScratch>();
-  const int taps = 1 << args.team_bits;
+  let_next_launch_start();
+  wait_for_earlier_launches();
+  auto& scratch = *shared<TotalScratch<Width>>();
+  const int team_size = 1 << args.team_bits;
   const int teams = filter_threads >> args.team_bits;
-  const Index first = static_cast<Index>(block_index()) << args.team_bits;
-  const Index own = first + (thread_index() & (taps - 1));
-  float sum = 0;
+  const Index first = (static_cast<Index>(block_index()) << args.team_bits) * Width;
+  const Index own = first + (thread_index() & (team_size - 1)) * Width;
+  Vector<float, Width> sums{};
+  const auto add = [&](const Vector<float, Width>& more) {
+    STRIDON_UNROLL
+    for (int i = 0; i < Width; ++i) sums[i] += more[i];
+  };
   for (int part = thread_index() >> args.team_bits; part < args.parts; part += 8 * teams) {
     STRIDON_UNROLL
     for (int i = 0; i < 8; ++i) {
       const int next = part + i * teams;
-      sum += load_or<1>(own < args.taps.count && next < args.parts,
-                        partials + next * args.taps.count + own, 0.0F)[0];
+      add(load_or<Width>(own < args.taps.count && next < args.parts,
+                         partials + next * args.taps.count + own, 0.0F));
     }
   }
-  scratch.sums[thread_index()] = sum;
+  scratch.sums[thread_index()] = sums;
   sync_block();
 
-  bool failed = false;
-  if (thread_index() < taps && own < args.taps.count) {
-    for (int team = 1; team < teams; ++team) sum += scratch.sums[team * taps + thread_index()];
-    failed = is_nan(sum);
-    Index tap[5];
-    args.locate(own, tap);
-    if (!failed) dw[args.conv.w.offset(tap)] = narrow<T>(sum);
+  u32 failed = 0;
+  if (thread_index() < team_size && own < args.taps.count) {
+    for (int team = 1; team < teams; ++team) add(scratch.sums[team * team_size + thread_index()]);
+    STRIDON_UNROLL
+    for (int i = 0; i < Width; ++i) {
+      Index tap[5];
+      args.locate(own + i, tap);
+      if (is_nan(sums[i])) {
+        failed |= 1U << i;
+      } else {
+        dw[args.conv.w.offset(tap)] = narrow<T>(sums[i]);
+      }
+    }
   }
-  scratch.failed[thread_index()] = failed ? 1 : 0;
-  if (block_sum(failed ? 1U : 0U, scratch.counts) == 0) return;
-  for (int i = 0; i < taps; ++i) {
-    if (scratch.failed[i] != 0) sum_tap(args, first + i, x, grad, dw, scratch.slots);
+  scratch.failed[thread_index()] = failed;
+  if (block_sum(failed, scratch.counts) == 0) return;
+  for (int i = 0; i < team_size * Width; ++i) {
+    if ((scratch.failed[i / Width] >> (i % Width) & 1U) != 0)
+      sum_tap(args, first + i, x, grad, dw, scratch.slots);
   }
 }
 

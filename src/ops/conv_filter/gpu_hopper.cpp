@@ -65,8 +65,8 @@ Proposal propose(const ConvProblem& whole, Channels channels, const DeviceInfo& 
       ways.push_back({tiles, false});
     if (copying.steps.empty()) continue;
     for (HopperFilterTiles& tiles : hopper_filter_tiles(copied, form, device)) {
-      tiles.cycles += launch_cycles * copying.steps.size() +
-                      2.0 * copying.workspace_bytes / 12 / device.processors;
+      tiles.cycles += K(39, 4000) * copying.steps.size() +
+                      K(40, 0.17) * copying.workspace_bytes / device.processors;
       ways.push_back({tiles, true});
     }
   }
@@ -77,7 +77,8 @@ Proposal propose(const ConvProblem& whole, Channels channels, const DeviceInfo& 
   };
   for (const Way* way : best_tiles(ways, key)) {
     Recipe& recipe = proposal.recipes.emplace_back(way->copies ? copying : Recipe{});
-    recipe.summary = way->text() + (way->copies ? ", on copies" : "");
+    recipe.summary =
+        way->text() + fmt::format(" @{}", way - ways.data()) + (way->copies ? ", on copies" : "");
     const Partials partials = reserve_partials(recipe, given, way->parts, true);
     add_launch(recipe, way->copies ? copied : given, *way, partials);
     add_total(recipe, given, partials);

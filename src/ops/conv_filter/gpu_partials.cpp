@@ -31,17 +31,22 @@ void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& parti
   args.parts = partials.parts;
   args.channels_last = partials.channels_last;
   // A thread takes up to 8 parts at once, and a block few taps, in case it must sum them again.
-  const int most_taps =
-      std::clamp(power_of_two(args.taps.count / 2048), 64, kernel::filter_threads);
-  const int taps =
-      std::clamp(kernel::filter_threads / power_of_two(divide_up(args.parts, 8)), 8, most_taps);
-  args.team_bits = std::countr_zero(static_cast<unsigned>(taps));
-  const Kernel kernel{"ops/conv_filter/gpu_general_kernel.h", "conv_filter_total",
-                      template_arguments(forward.x.dtype, conv_index_type(forward)),
-                      kernel::filter_threads};
-  recipe.launch(kernel,
-                {divide_up<std::int64_t>(args.taps.count, taps), sizeof(kernel::TotalScratch)},
-                args, {forward.slots[0], forward.slots[4], forward.slots[1], partials.slot});
+  const int width = args.taps.count % 4 == 0 && args.taps.count >= 1 << 15 ? 4 : 1;
+  const int largest_team =
+      std::clamp(power_of_two(args.taps.count / width / 2048), 64, kernel::filter_threads);
+  const int team =
+      std::clamp(kernel::filter_threads / power_of_two(divide_up(args.parts, 8)), 8, largest_team);
+  args.team_bits = std::countr_zero(static_cast<unsigned>(team));
+  const Kernel kernel{
+      .file = "ops/conv_filter/gpu_general_kernel.h",
+      .function = "conv_filter_total",
+      .template_arguments = template_arguments(forward.x.dtype, width, conv_index_type(forward)),
+      .threads = kernel::filter_threads,
+      .starts_early = true};
+  recipe.launch(
+      kernel,
+      {divide_up<std::int64_t>(args.taps.count, team * width), sizeof(kernel::TotalScratch<4>)},
+      args, {forward.slots[0], forward.slots[4], forward.slots[1], partials.slot});
 }
 
 }  // namespace stridon
