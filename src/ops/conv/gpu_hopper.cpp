@@ -99,8 +99,8 @@ Proposal propose_unspread(const ConvProblem& whole, Channels channels, const Dev
       ways.push_back({tiles, false});
     if (copying.steps.empty()) continue;
     for (HopperTiles& tiles : hopper_tiles(copied, form, device)) {
-      tiles.cycles += K(39, 4000) * copying.steps.size() +
-                      K(40, 0.17) * copying.workspace_bytes / device.processors;
+      tiles.cycles += K(39, 6700) * copying.steps.size() +
+                      K(40, 0.14) * copying.workspace_bytes / device.processors;
       ways.push_back({tiles, true});
     }
   }

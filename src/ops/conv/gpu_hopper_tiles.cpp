@@ -101,36 +101,36 @@ double estimate(const HopperTiles& tiles, const ConvProblem& problem, const Devi
                                                     : 4.0 * shape.piece / shape.own_tiles);
   const double stores = results / piece_bytes;
   const double sums = shape.own_tiles * shape.columns / 2.0;
-  const double finishing = K(9, 250) + sums * (K(10, 1.5) + shape.repairs + K(11, 3) / shape.piece);
+  const double finishing = K(9, 200) + sums * (K(10, 1.5) + shape.repairs + K(11, 2.9) / shape.piece);
 
   const double banks =
-      products * reading + panels.count * panels.bank_cycles() + streamed / 128 + K(12, 1) * stores;
+      products * reading + panels.count * panels.bank_cycles() + streamed / 128 + K(12, 1.7) * stores;
   const double issuing =
-      K(13, 1.3) * (groups * (finishing + batches * (20 + 4 * reads + 2 * batch_products)) +
+      K(13, 1.6) * (groups * (finishing + batches * (20 + 4 * reads + 2 * batch_products)) +
                     panels.count * panels.instructions() / 4);
-  const double epilogue = K(14, 2) * finishing + K(15, 1) * stores;
-  const double one_group = epilogue + batches * (batch_latency + K(16, 16) * reads +
+  const double epilogue = K(14, 1.7) * finishing + K(15, 0.84) * stores;
+  const double one_group = epilogue + batches * (batch_latency + K(16, 20) * reads +
                                                  batch_products * product_cycles(shape.columns));
   const double cache = panels.count * panels.cache_cycles() +
                        transfer_cycles(streamed, 2 * shape.depth) +
-                       K(17, 1) * transfer_cycles(results, piece_bytes);
+                       K(17, 1.3) * transfer_cycles(results, piece_bytes);
   // Groups that share a stream of the filter all finish at once.
   const double exposed =
-      shape.resident_filter || sharing > 1 ? K(18, 0.05) * epilogue : K(19, 0.5) * epilogue;
+      shape.resident_filter || sharing > 1 ? K(18, 0.064) * epilogue : K(19, 0.28) * epilogue;
   const double job = soft_max(
       sharing * (soft_max(products * product_cycles(shape.columns), banks, issuing) + exposed),
       one_group, sharing * cache, panels.count * panels.loading_cycles(shape.staging_waves()),
       panels.count * memory_latency / (tiles.panel_slots - 0.5),
       shape.resident_filter
           ? 0
-          : batches * (K(33, 60) * shape.batch_taps() + K(34, 1000) / (tiles.filter_slots - 1)));
+          : batches * (K(33, 46) * shape.batch_taps() + K(34, 910) / (tiles.filter_slots - 1)));
 
-  const double start = launch_cycles + K(35, 1) * panels.cache_cycles() +
-                       K(37, 0.5) * panels.loading_cycles(shape.staging_waves()) +
-                       (filter_bytes - streamed) * K(36, 0.014);
+  const double start = launch_cycles + K(35, 0.67) * panels.cache_cycles() +
+                       K(37, 0.26) * panels.loading_cycles(shape.staging_waves()) +
+                       (filter_bytes - streamed) * K(36, 0.03);
   const bool packs =
       !problem.constant_filter && !lines_in_place(problem, tiles.form, shape.depth, shape.weave());
-  return start + (packs ? K(38, 3000) : 0) + soft_max(rounds * job, memory_cycles(problem, device));
+  return start + (packs ? K(38, 4300) : 0) + soft_max(rounds * job, memory_cycles(problem, device));
 }
 
 /// Makes a batch of all the inner taps of the axis along which a wave's tiles lie.

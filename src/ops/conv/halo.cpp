@@ -95,28 +95,28 @@ int Panels::registers() const {
 }
 
 double Panels::instructions() const {
-  if (shape.width == 0) return K(20, 100) + K(21, 12) * rows;
+  if (shape.width == 0) return K(20, 230) + K(21, 15) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
-  return K(22, 200) + items / 32 * (K(23, 60) + K(24, 10) * shape.width);
+  return K(22, 210) + items / 32 * (K(23, 54) + K(24, 11) * shape.width);
 }
 
 double Panels::loading_cycles(int waves) const {
-  if (shape.width == 0) return K(25, 100) + K(26, 20) * rows;
+  if (shape.width == 0) return K(25, 340) + K(26, 21) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
   return std::ceil(items / (32 * waves * shape.in_flight)) *
-         (K(27, 900) + shape.in_flight * (K(28, 200) + K(29, 40) * shape.width));
+         (K(27, 910) + shape.in_flight * (K(28, 140) + K(29, 86) * shape.width));
 }
 
 double Panels::bank_cycles() const {
   if (shape.width == 0) return moved_bytes() / 128;
-  return moved_bytes() / 128 * (K(30, 2.5) + K(31, 8) / shape.width);
+  return moved_bytes() / 128 * (K(30, 6.3) + K(31, 4.1) / shape.width);
 }
 
 double Panels::cache_cycles() const {
   if (shape.width == 0 || shape.together > shape.width)
     return transfer_cycles(moved_bytes(), 2 * shape.channels);
   const double row_bytes = 2.0 * halo.columns * halo.source_step[1];
-  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 32)) / (2 * halo.columns), row_bytes);
+  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 19)) / (2 * halo.columns), row_bytes);
 }
 
 TensorMap Panels::map(const Layout& tensor, int slot) const {

@@ -16,24 +16,24 @@ inline double knob_defaults[100];
 #define K(i, v) (knob_defaults[i] = (v), knobs[i] != 0 ? knobs[i] : (v))
 #endif
 /// From one batch of a group's products to its next.
-#define batch_latency K(0, 150)
-#define memory_latency K(1, 1200)
-#define launch_cycles K(2, 3000)
+#define batch_latency K(0, 210)
+#define memory_latency K(1, 1300)
+#define launch_cycles K(2, 3800)
 
-inline double product_cycles(int columns) { return std::max(columns * K(3, 0.55), 13.0); }
+inline double product_cycles(int columns) { return std::max(columns * K(3, 0.52), 13.0); }
 
 /// Reading a product's operands from shared memory, of which a share goes through registers.
 inline double bank_cycles(int columns, double conflicts, double share = 1) {
-  return (K(4, 4) + 16 * conflicts) * share + columns * K(5, 0.28);
+  return (K(4, 2.3) + 16 * conflicts) * share + columns * K(5, 0.16);
 }
 
 /// To or from the second-level cache, in contiguous pieces.
 inline double transfer_cycles(double bytes, double piece_bytes) {
-  return bytes * (K(6, 0.015) + K(7, 1.0) / std::min(piece_bytes, 128.0));
+  return bytes * (K(6, 0.0073) + K(7, 1.2) / std::min(piece_bytes, 128.0));
 }
 
 inline double memory_cycles(const ConvProblem& problem, const DeviceInfo& device) {
-  const double bytes_a_cycle = K(8, 13);
+  const double bytes_a_cycle = K(8, 12);
   return 2 *
          static_cast<double>(problem.x.elements() + problem.w.elements() + problem.y.elements()) /
          bytes_a_cycle / device.processors;

@@ -65,8 +65,8 @@ Proposal propose(const ConvProblem& whole, Channels channels, const DeviceInfo& 
       ways.push_back({tiles, false});
     if (copying.steps.empty()) continue;
     for (HopperFilterTiles& tiles : hopper_filter_tiles(copied, form, device)) {
-      tiles.cycles += K(39, 4000) * copying.steps.size() +
-                      K(40, 0.17) * copying.workspace_bytes / device.processors;
+      tiles.cycles += K(39, 6700) * copying.steps.size() +
+                      K(40, 0.14) * copying.workspace_bytes / device.processors;
       ways.push_back({tiles, true});
     }
   }

@@ -43,26 +43,26 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
   };
   const double reading = bank_cycles(shape.columns, tiles.x.conflicts);
   const double banks = products * reading + staging(std::mem_fn(&Panels::bank_cycles));
-  const double one_group = K(50, 200) + steps / shape.steps * K(51, 150) +
+  const double one_group = K(50, 210) + steps / shape.steps * K(51, 120) +
                            own_products * (product_cycles(shape.columns) + K(52, 16));
-  const double issuing = K(53, 1.3) * (shape.crew.multipliers *
-                                           (K(54, 80) + steps * (K(55, 20) + 6 * shape.own_units)) +
+  const double issuing = K(53, 1.8) * (shape.crew.multipliers *
+                                           (K(54, 110) + steps * (K(55, 20) + 6 * shape.own_units)) +
                                        staging(std::mem_fn(&Panels::instructions)) / 4);
   const double sharing = tiles.resident_blocks;
   const double tile =
       soft_max(sharing * soft_max(products * product_cycles(shape.columns), banks, issuing),
                one_group, sharing * staging(std::mem_fn(&Panels::cache_cycles)),
                staging([&](const Panels& panels) { return panels.loading_cycles(waves); }),
-               (memory_latency + K(56, 0.01) * tiles.stage_bytes()) / (tiles.stages - 1));
+               (memory_latency + K(56, 0.011) * tiles.stage_bytes()) / (tiles.stages - 1));
 
-  const double start = K(57, 1500) + tiles.stage_bytes() * K(58, 0.03) +
-                       shape.crew.multipliers * shape.own_units * shape.columns * K(59, 12);
+  const double start = K(57, 1400) + tiles.stage_bytes() * K(58, 0.022) +
+                       shape.crew.multipliers * shape.own_units * shape.columns * K(59, 9);
   const auto time = [&](std::int64_t parts) {
     const auto rounds = static_cast<double>(divide_up(tiles.jobs() * parts, places));
     return rounds * start +
            soft_max(rounds * static_cast<double>(divide_up(count, parts)) * tile,
                     memory_cycles(problem, device)) +
-           static_cast<double>(parts * part_bytes) * K(60, 0.09) / device.processors;
+           static_cast<double>(parts * part_bytes) * K(60, 0.11) / device.processors;
   };
   const std::int64_t most = std::clamp<std::int64_t>(most_partial_bytes / part_bytes, 1, count);
   std::int64_t best = 1;
@@ -71,7 +71,7 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
     if (time(parts) < time(best)) best = parts;
   }
   tiles.parts = static_cast<int>(best);
-  tiles.cycles = K(61, 6000) + time(best);
+  tiles.cycles = K(61, 5600) + time(best);
 }
 
 /// Adds the ways to share out the units of `tiles`, which has its panels and its columns.
