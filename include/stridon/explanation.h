@@ -15,6 +15,7 @@ struct Candidate {
   std::size_t workspace_bytes = 0;
   double seconds = 0;   ///< For one run, if the tuner has timed it.
   std::string fault{};  ///< Why the tuner rejected it, if it did.
+  bool reproducible = true;
 
   bool measured() const { return seconds > 0 || !fault.empty(); }
 };
@@ -25,6 +26,8 @@ struct Verdict {
   bool chosen = false;
   std::string reason;                 ///< Why it refused or lost.
   std::vector<Candidate> candidates;  ///< Best first; empty if it refused.
+  /// False if a plan did not ask for candidates that could not win. explain() always asks.
+  bool listed = true;
 };
 
 struct STRIDON_API Explanation {

@@ -21,6 +21,8 @@ struct Options {
   /// Measurements to choose by. If it is empty, Search::measure keeps them in the user's cache, and
   /// Search::heuristic uses none.
   std::string tuning_file{};
+  /// Passes over the recipes whose bits may differ from run to run.
+  bool reproducible = true;
 
   bool operator==(const Options&) const = default;
 };

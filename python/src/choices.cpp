@@ -21,9 +21,10 @@ Options& process_options() {
 }
 
 void set_options(nb::handle search, const std::optional<std::filesystem::path>& tuning_file,
-                 nb::handle max_workspace_bytes) {
+                 nb::handle max_workspace_bytes, bool reproducible) {
   const Call call("set_options", std::nullopt);
-  Options options{.search = call.convert("search", search, parse_search)};
+  Options options{.search = call.convert("search", search, parse_search),
+                  .reproducible = reproducible};
   if (tuning_file) {
     if (tuning_file->empty()) call.fail("tuning_file is an empty path");
     options.tuning_file = std::filesystem::absolute(*tuning_file);
@@ -68,6 +69,7 @@ void bind_explanation(nb::module_& module) {
       .def_ro("name", &Candidate::name, "What `algorithm=` takes to force it.")
       .def_ro("summary", &Candidate::summary)
       .def_ro("workspace_bytes", &Candidate::workspace_bytes)
+      .def_ro("reproducible", &Candidate::reproducible, "Whether each run gives the same bits.")
       .def_ro("seconds", &Candidate::seconds, "For one run, if the tuner has timed it; else 0.")
       .def_ro("fault", &Candidate::fault, "Why the tuner rejected it, if it did.");
   nb::class_<Verdict>(module, "Verdict", "What one algorithm makes of a problem.")
@@ -95,12 +97,14 @@ Options options_with(const Algorithm& algorithm) {
 
 void bind_choices(nb::module_& module) {
   bind_explanation(module);
-  module.def("set_options", set_options, nb::kw_only(), "search"_a = "heuristic",
-             "tuning_file"_a = nb::none(), "max_workspace_bytes"_a = nb::none(),
-             "Sets how every thread's calls choose an algorithm. What is left out is reset.\n\n"
-             "search='measure' checks and times the candidates for each new problem, and keeps the "
-             "results in tuning_file, or else in the user's cache. 'heuristic' times nothing, but "
-             "follows a tuning_file that is named.");
+  module.def(
+      "set_options", set_options, nb::kw_only(), "search"_a = "heuristic",
+      "tuning_file"_a = nb::none(), "max_workspace_bytes"_a = nb::none(), "reproducible"_a = true,
+      "Sets how every thread's calls choose an algorithm. What is left out is reset.\n\n"
+      "search='measure' checks and times the candidates for each new problem, and keeps the "
+      "results in tuning_file, or else in the user's cache. 'heuristic' times nothing, but "
+      "follows a tuning_file that is named.\n\n"
+      "reproducible=False also admits the candidates whose bits may differ from run to run.");
   module.def("explain", explain_text, "problem"_a, "device"_a = nb::none(), nb::kw_only(),
              "algorithm"_a = nb::none(),
              "Says what would run a problem such as 'topk x=float32[64,128256] k=50', and why.\n\n"

@@ -47,6 +47,11 @@ def add_planning_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--device", type=text, help=DEVICE_HELP)
     command.add_argument("--tuning-file", type=Path, metavar="FILE", help="holds measurements")
     command.add_argument("--max-workspace", type=int, metavar="BYTES", help="caps the workspace")
+    command.add_argument(
+        "--allow-nonreproducible",
+        action="store_true",
+        help="admit candidates whose bits may differ from run to run",
+    )
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -103,7 +108,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if "tuning_file" in options:
             stridon.set_options(
-                tuning_file=options.tuning_file, max_workspace_bytes=options.max_workspace
+                tuning_file=options.tuning_file,
+                max_workspace_bytes=options.max_workspace,
+                reproducible=not options.allow_nonreproducible,
             )
         status: int = options.run(options)
         sys.stdout.flush()

@@ -87,14 +87,18 @@ void check_addresses(const std::vector<Operand>& operands, const RunAddresses& a
   }
 }
 
+enum class Listing : std::uint8_t { as_needed, full };
+
 Choice choose_on(Device device, const Problem& problem, const Options& options, Measuring measuring,
-                 const TuningProgress& progress = {}) {
+                 Listing listing, const TuningProgress& progress = {}) {
   Backend& backend = backend_of(device);
   const DeviceInfo& info = backend.info();
   Choice choice = blame(problem.operator_name(), [&] {
+    std::vector<Offer> found = offers(problem, info);
+    if (listing == Listing::full) found = in_full(std::move(found));
     return uses_measurements(options)
-               ? search(backend, problem, offers(problem, info), options, measuring, progress)
-               : choose(offers(problem, info), info, options);
+               ? search(backend, problem, found, options, measuring, progress)
+               : choose(std::move(found), info, options);
   });
   choice.explanation.problem = problem.text();
   choice.explanation.device = fmt::format("{} ({})", device.text(), info.name);
@@ -154,7 +158,7 @@ std::vector<Offer> offers(const Problem& problem, const DeviceInfo& device) {
 
 Choice choose(const Problem& problem, const DeviceInfo& device, const Options& options) {
   Choice choice = blame(problem.operator_name(),
-                        [&] { return choose(offers(problem, device), device, options); });
+                        [&] { return choose(in_full(offers(problem, device)), device, options); });
   choice.explanation.problem = problem.text();
   choice.explanation.device = device.name;
   return choice;
@@ -168,19 +172,22 @@ Plan plan(Backend& backend, const Problem& problem, Choice choice) {
 }
 
 Plan plan(Device device, const Problem& problem, const Options& options) {
-  const Measuring measuring =
-      options.search == Search::measure ? Measuring::if_possible : Measuring::none;
-  return plan(backend_of(device), problem, choose_on(device, problem, options, measuring));
+  const bool measures = options.search == Search::measure;
+  return plan(
+      backend_of(device), problem,
+      choose_on(device, problem, options, measures ? Measuring::if_possible : Measuring::none,
+                measures ? Listing::full : Listing::as_needed));
 }
 
 Explanation explain(Device device, const Problem& problem, const Options& options) {
-  return choose_on(device, problem, options, Measuring::none).explanation;
+  return choose_on(device, problem, options, Measuring::none, Listing::full).explanation;
 }
 
 Explanation tune(Device device, const Problem& problem, Options options,
                  const TuningProgress& progress) {
   options.search = Search::measure;
-  return choose_on(device, problem, options, Measuring::required, progress).explanation;
+  return choose_on(device, problem, options, Measuring::required, Listing::full, progress)
+      .explanation;
 }
 
 int alignment_of(const void* data, const Layout& layout) {

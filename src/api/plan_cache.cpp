@@ -49,6 +49,7 @@ class Key {
   void add(const Options& options) {
     add(options.max_workspace_bytes);
     add(options.search);
+    add(options.reproducible);
     if (uses_measurements(options)) add(thread_count());
     add(options.algorithm.size());
     bytes_ += options.algorithm;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,28 @@ struct Proposal {
   /// With no recipes: why it refuses. With some: why it is unsuited, so that it runs only on
   /// request or as a last resort.
   std::string objection{};
+  /// In place of recipes that are costly to list: gives them, or refuses after all. The choice
+  /// calls it only if they could win.
+  std::function<Proposal()> deferred{};
+
+  /// Calls `deferred`, if there is one.
+  void list() {
+    if (!deferred) return;
+    Proposal listed = deferred();
+    if (listed.objection.empty()) listed.objection = objection;
+    *this = std::move(listed);
+  }
+
+  /// Changes each recipe, now or when it is listed.
+  void change_recipes(const std::function<void(Recipe&)>& change) {
+    for (Recipe& recipe : recipes) change(recipe);
+    if (!deferred) return;
+    deferred = [change, unchanged = deferred] {
+      Proposal listed = unchanged();
+      listed.change_recipes(change);
+      return listed;
+    };
+  }
 };
 
 template <class... Args>
@@ -43,6 +66,12 @@ struct Offer {
   std::string_view algorithm;
   Proposal proposal;
 };
+
+/// With every deferred recipe listed.
+inline std::vector<Offer> in_full(std::vector<Offer> offers) {
+  for (Offer& offer : offers) offer.proposal.list();
+  return offers;
+}
 
 inline Target target_of(std::string_view algorithm) {
   return algorithm.starts_with("gpu_") ? Target::gpu : Target::cpu;

@@ -3,11 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/text.h"
 
 namespace stridon {
 namespace {
+
+constexpr const char* not_preferred = "an earlier algorithm is preferred";
 
 /// Empty if the device can launch every step.
 std::string exceeded_limit(const Recipe& recipe, const DeviceInfo& device) {
@@ -39,7 +42,8 @@ Verdict describe(const Offer& offer, std::span<const Candidate> measured) {
   Verdict verdict{.algorithm = std::string(offer.algorithm),
                   .reference = offer.algorithm == "reference",
                   .reason = offer.proposal.objection,
-                  .candidates = {}};
+                  .candidates = {},
+                  .listed = !offer.proposal.deferred};
   for (const Recipe& recipe : offer.proposal.recipes) {
     Candidate candidate{fmt::format("{}#{}", offer.algorithm, verdict.candidates.size()),
                         recipe.summary};
@@ -48,6 +52,7 @@ Verdict describe(const Offer& offer, std::span<const Candidate> measured) {
     });
     if (known != measured.end()) candidate = *known;
     candidate.workspace_bytes = recipe.workspace_bytes;
+    candidate.reproducible = recipe.reproducible;
     verdict.candidates.push_back(std::move(candidate));
   }
   return verdict;
@@ -70,6 +75,8 @@ std::string exclusion(const Verdict& verdict, const Options& options) {
       verdict.candidates, [&](const Candidate& c) { return is_asked_for(options, c); });
   if (first == verdict.candidates.end()) return "has no recipe " + options.algorithm;
   if (!first->fault.empty()) return first->fault;
+  if (options.reproducible && !first->reproducible)
+    return "is not reproducible, and that is required";
   return fmt::format("needs {} bytes of workspace, over the cap of {}", first->workspace_bytes,
                      options.max_workspace_bytes);
 }
@@ -94,10 +101,19 @@ const Runner& winner_of(const std::vector<Runner>& runners) {
   return *winner;
 }
 
+/// Whether any of an algorithm's candidates was measured to be faster than the winner so far.
+bool was_faster(std::string_view algorithm, std::span<const Candidate> measured,
+                const std::vector<Runner>& runners) {
+  return !runners.empty() && std::ranges::any_of(measured, [&](const Candidate& candidate) {
+    return algorithm_of(candidate.name) == algorithm && candidate.seconds > 0 &&
+           candidate.seconds < winner_of(runners).candidate->seconds;
+  });
+}
+
 }  // namespace
 
 bool allows(const Options& options, const Candidate& candidate) {
-  return is_asked_for(options, candidate) &&
+  return is_asked_for(options, candidate) && (candidate.reproducible || !options.reproducible) &&
          candidate.workspace_bytes <= options.max_workspace_bytes;
 }
 
@@ -117,7 +133,15 @@ Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options
           fmt::join(names, ", "));
 
   std::vector<Runner> runners;  // In order of preference.
-  const auto enter = [&](Verdict& verdict, Proposal& proposal) {
+  const auto enter = [&](std::size_t place) {
+    Verdict& verdict = verdicts[place];
+    Proposal& proposal = offers[place].proposal;
+    if (proposal.deferred) {
+      proposal.list();
+      drop_unlaunchable(proposal, device);
+      verdict = describe(offers[place], measured);
+    }
+    if (proposal.recipes.empty()) return;
     const std::size_t earlier = runners.size();
     for (std::size_t i = 0; i < verdict.candidates.size(); ++i) {
       const Candidate& candidate = verdict.candidates[i];
@@ -127,11 +151,25 @@ Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options
     }
     if (runners.size() == earlier) verdict.reason = exclusion(verdict, options);
   };
-  for (const bool objecting : {false, true}) {
-    for (std::size_t place = 0; place < offers.size(); ++place) {
-      Proposal& proposal = offers[place].proposal;
-      if (proposal.recipes.empty() || proposal.objection.empty() == objecting) continue;
-      enter(verdicts[place], proposal);
+  std::vector<std::size_t> places(offers.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::stable_partition(
+      places, [&](std::size_t place) { return offers[place].proposal.objection.empty(); });
+  const auto may_run = [&](std::size_t place) {
+    return options.algorithm.empty() || algorithm_of(options.algorithm) == names[place];
+  };
+  for (const std::size_t place : places) {
+    if (verdicts[place].listed || (may_run(place) && runners.empty())) enter(place);
+  }
+  for (const std::size_t place : places) {
+    Verdict& verdict = verdicts[place];
+    if (verdict.listed) continue;
+    if (!may_run(place)) {
+      verdict.reason = exclusion(verdict, options);
+    } else if (was_faster(names[place], measured, runners)) {
+      enter(place);
+    } else if (verdict.reason.empty()) {
+      verdict.reason = not_preferred;
     }
   }
   if (runners.empty()) return choice;
@@ -139,8 +177,8 @@ Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options
   const Runner& winner = winner_of(runners);
   for (const Runner& runner : runners) {
     if (!runner.verdict->reason.empty()) continue;
-    runner.verdict->reason = &winner != &runners.front() ? "another was measured to be faster"
-                                                         : "an earlier algorithm is preferred";
+    runner.verdict->reason =
+        &winner != &runners.front() ? "another was measured to be faster" : not_preferred;
   }
   winner.verdict->chosen = true;
   winner.verdict->reason.clear();
@@ -163,7 +201,8 @@ void require_choice(const Explanation& explanation) {
 std::string Explanation::text() const {
   std::string text = fmt::format("{}\non {}\n", problem, device);
   for (const Verdict& verdict : verdicts) {
-    const char* const outcome = verdict.candidates.empty() ? "refused: " : "lost: ";
+    const char* const outcome =
+        verdict.listed && verdict.candidates.empty() ? "refused: " : "lost: ";
     text += fmt::format("{} {}{}\n", verdict.algorithm, verdict.chosen ? "chosen" : outcome,
                         verdict.reason);
     for (const Candidate& candidate : verdict.candidates) {
@@ -172,6 +211,7 @@ std::string Explanation::text() const {
       if (candidate.workspace_bytes != 0) {
         text += fmt::format("; {} bytes of workspace", candidate.workspace_bytes);
       }
+      if (!candidate.reproducible) text += "; not reproducible";
       if (candidate.seconds > 0) text += fmt::format("; {:.1f} us", candidate.seconds * 1e6);
       if (!candidate.fault.empty()) text += "; rejected: " + candidate.fault;
       text += '\n';

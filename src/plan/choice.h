@@ -20,7 +20,7 @@ struct Choice {
 Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options& options = {},
               std::span<const Candidate> measured = {});
 
-/// Whether the options' algorithm and cap on workspace admit it.
+/// Whether the options' algorithm and limits admit it.
 bool allows(const Options& options, const Candidate& candidate);
 
 /// Throws a ValueError, with each algorithm's reason, unless something was chosen.

@@ -54,6 +54,10 @@ void Program::run_steps(Stream stream, const RunAddresses& at, std::size_t first
     std::array<void*, max_step_slots> addresses{};
     std::ranges::transform(step.slots, addresses.begin(),
                            [&](const Slot& slot) { return at[slot]; });
+    if (const auto* call = std::get_if<LibraryCall>(&step.work)) {
+      (*call)(stream, std::span(addresses).first(step.slots.size()));
+      continue;
+    }
     if (kernels_[place] == nullptr) {
       const DefaultFloatModes modes;
       std::get<HostTask>(step.work)(std::span(addresses).first(step.slots.size()));

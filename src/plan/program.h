@@ -45,7 +45,7 @@ class Program {
 
   Recipe recipe_;
   std::size_t packing_;                       // The steps that pack, which are moved to the front.
-  std::vector<const LoadedKernel*> kernels_;  // One for each step; null for a host task.
+  std::vector<const LoadedKernel*> kernels_;  // One for each step; null unless it launches.
 };
 
 }  // namespace stridon

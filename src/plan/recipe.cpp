@@ -39,6 +39,7 @@ void Recipe::append(const Recipe& other, const std::vector<Slot>& inputs,
   };
   const Slot workspace = nest(Slot::Kind::workspace, workspace_bytes, other.workspace_bytes);
   const Slot packed = nest(Slot::Kind::packed, packed_bytes, other.packed_bytes);
+  reproducible = reproducible && other.reproducible;
   for (Step step : other.steps) {
     for (Slot& slot : step.slots) {
       switch (slot.kind) {

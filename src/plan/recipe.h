@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "device/conv_library.h"
 #include "device/kernel.h"
 
 namespace stridon {
@@ -42,7 +43,7 @@ using Addresses = std::span<void* const>;
 using HostTask = std::function<void(Addresses)>;
 
 struct Step {
-  std::variant<KernelLaunch, HostTask> work;
+  std::variant<KernelLaunch, HostTask, LibraryCall> work;
   std::vector<Slot> slots;
 
   /// Whether it writes only packed slices, and so runs once, ahead of the plan's runs.
@@ -58,6 +59,7 @@ struct Recipe {
   std::vector<Step> steps{};
   std::size_t workspace_bytes = 0;
   std::size_t packed_bytes = 0;
+  bool reproducible = true;  ///< Whether the same inputs always give the same bits.
 
   /// A new slice of workspace, aligned to 16 bytes. Its contents start undefined.
   Slot reserve(std::int64_t bytes);
@@ -76,6 +78,10 @@ struct Recipe {
 
   void run_on_host(std::vector<Slot> slots, HostTask task) {
     add({std::move(task), std::move(slots)});
+  }
+
+  void call_library(std::vector<Slot> slots, LibraryCall call) {
+    add({std::move(call), std::move(slots)});
   }
 
   /// Adds another problem's steps, with its operands at `inputs` and `outputs`.

@@ -10,7 +10,8 @@ namespace stridon::test {
 
 void expect_no_fault(const Problem& problem, const TestDevice& device, const std::string& candidate,
                      const std::string& data, const FaultFinder& find_fault) {
-  const Choice choice = choose(problem, device.backend->info(), {.algorithm = candidate});
+  const Choice choice =
+      choose(problem, device.backend->info(), {.algorithm = candidate, .reproducible = false});
   const std::string description = fmt::format(
       "  {} on {}: {}\n"
       "  STRIDON_TEST_PROBLEM='{}' {} STRIDON_TEST_DEVICES={} STRIDON_TEST_ALGORITHM='{}'",

@@ -143,6 +143,7 @@ std::optional<std::string> Trial::find_fault(const TestDevice& device, const Pla
     const std::vector<Values> first = run(device, plan, 0);
     if (auto mistake = expectation_.find_mistake(problem_, first)) return mistake;
     const std::vector<Values> second = run(device, plan, 1);
+    if (!plan.explain().choice.reproducible) return expectation_.find_mistake(problem_, second);
     for (std::size_t i = 0; i < first.size(); ++i) {
       const Values& output = first[i];
       const auto byte =

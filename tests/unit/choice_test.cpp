@@ -49,6 +49,45 @@ TEST(Choice, TakesTheFirstWithNoObjectionAndSaysWhyOthersLost) {
               HasSubstr("gpu_fast chosen\n  * gpu_fast#0: a recipe; 300 bytes of workspace\n"));
 }
 
+TEST(Choice, ARecipeThatIsNotReproducibleRunsOnlyOnRequest) {
+  const auto choice = [](const Options& options) {
+    return choose(
+               {{"gpu_atomic", {{Recipe{.summary = "adds in any order", .reproducible = false}}}},
+                {"gpu_plain", {{needing(0)}}}},
+               small_gpu, options,
+               std::array{Candidate{"gpu_atomic#0", "adds in any order", 0, 1e-6}})
+        .explanation;
+  };
+  EXPECT_EQ(choice({}).choice.name, "gpu_plain#0");
+  EXPECT_THAT(choice({}).text(), HasSubstr("gpu_atomic lost: is not reproducible"));
+  EXPECT_THAT(choice({}).text(), HasSubstr("adds in any order; not reproducible"));
+  EXPECT_EQ(choice({.algorithm = "gpu_atomic#0"}).choice.name, "");
+  EXPECT_EQ(choice({.reproducible = false}).choice.name, "gpu_atomic#0");
+}
+
+TEST(Choice, DeferredRecipesAreListedOnlyIfTheyCouldWin) {
+  int listings = 0;
+  const auto choice = [&](const char* objection, const Options& options, double seconds = 0) {
+    const Proposal costly{.objection = objection, .deferred = [&] {
+                            ++listings;
+                            return Proposal{{needing(10)}};
+                          }};
+    const std::array measured{Candidate{"gpu_costly#0", "a recipe", 0, seconds},
+                              Candidate{"gpu_plain#0", "a recipe", 0, 2}};
+    return choose({{"gpu_costly", costly}, {"gpu_plain", {{needing(20)}}}}, small_gpu, options,
+                  measured)
+        .explanation;
+  };
+  EXPECT_THAT(choice("slow", {}).text(), HasSubstr("gpu_costly lost: slow\ngpu_plain chosen"));
+  EXPECT_EQ(choice("slow", {}, 3).choice.name, "gpu_plain#0");
+  EXPECT_EQ(choice("", {.algorithm = "gpu_plain"}).choice.name, "gpu_plain#0");
+  EXPECT_EQ(listings, 0);
+  EXPECT_EQ(choice("", {}).choice.name, "gpu_costly#0");
+  EXPECT_EQ(choice("slow", {}, 1).choice.name, "gpu_costly#0");
+  EXPECT_EQ(choice("slow", {.algorithm = "gpu_costly"}).choice.name, "gpu_costly#0");
+  EXPECT_EQ(choice("slow", {.max_workspace_bytes = 10}).choice.name, "gpu_costly#0");
+}
+
 TEST(Choice, AWorkspaceCapPassesOverRecipesThenAlgorithms) {
   EXPECT_EQ(choose_among_four({.max_workspace_bytes = 300}).choice.name, "gpu_fast#0");
   EXPECT_EQ(choose_among_four({.max_workspace_bytes = 299}).choice.name, "gpu_fast#1");

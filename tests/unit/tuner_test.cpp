@@ -153,6 +153,18 @@ TEST_F(Tuner, MeasuresOnlyWhatTheLimitsAllowAndTheFileLacks) {
       std::ranges::all_of(candidates_in(explain({}, problem, options)), &Candidate::measured));
 }
 
+TEST_F(Tuner, MeasuresWhatIsNotReproducibleOnlyOnRequest) {
+  const Problem problem = Problem::parse("conv x=float32[1,8,6,6] w=float32[8,1,3,3] groups=8");
+  std::vector<Offer> all = offers(problem, cpu.info());
+  all.insert(all.begin(), {"cpu_planted", {{choose(problem, cpu.info()).recipe}}});
+  all[0].proposal.recipes[0].reproducible = false;
+  for (const bool reproducible : {true, false}) {
+    options.reproducible = reproducible;
+    const Explanation tuned = search(cpu, problem, all, options, Measuring::required).explanation;
+    EXPECT_EQ(tuned.verdicts[0].candidates[0].measured(), !reproducible);
+  }
+}
+
 TEST_F(Tuner, PlansWithAFileThatCannotBeWrittenButSaysSoWhenAskedToTune) {
   const Problem problem = Problem::parse(dense);
   options.tuning_file = "/dev/null/tuning.jsonl";

@@ -47,7 +47,8 @@ std::vector<Choice> find_contenders(const std::vector<Offer>& offers, const Devi
       if (verdict.reference || !allows(options, candidate)) continue;
       ++allowed;
       if (candidate.measured()) continue;
-      contenders.push_back(choose(offers, device, {.algorithm = candidate.name}));
+      contenders.push_back(choose(
+          offers, device, {.algorithm = candidate.name, .reproducible = options.reproducible}));
     }
   }
   return allowed > 1 ? contenders : std::vector<Choice>{};
