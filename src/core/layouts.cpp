@@ -81,6 +81,13 @@ Layout dense_layout(DType dtype, const Dims& shape, const Dims& order) {
   return layout;
 }
 
+Layout view_within(const Layout& whole, Layout view, std::int64_t offset) {
+  view.alignment =
+      lowest_bit(whole.alignment | (offset + view.bytes().begin - whole.bytes().begin));
+  canonicalize(view);
+  return view;
+}
+
 Dims without_axis(const Dims& dims, int axis) {
   Dims rest;
   for (int other = 0; other < dims.size(); ++other) {

@@ -17,6 +17,10 @@ Dims memory_order(const Layout& layout);
 /// A dense layout whose axes lie in `order`, outermost first.
 Layout dense_layout(DType dtype, const Dims& shape, const Dims& order);
 
+/// `view` in canonical form, with the alignment that it has `offset` bytes from the origin of
+/// `whole`.
+Layout view_within(const Layout& whole, Layout view, std::int64_t offset);
+
 Dims without_axis(const Dims& dims, int axis);
 
 /// Whole bytes in an element: 1 for the 4-bit types.

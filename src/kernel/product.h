@@ -1,23 +1,29 @@
 // A block's tile of a matrix product, whose operands are gathered from anywhere.
 //
-// An operand is a set of lines, each contiguous for at least a vector. Lines run along the depth of
-// the product or, if `across`, along its rows and columns. Slices of the depth pass through a ring
-// of stages in shared memory, so that several are on their way while one is multiplied. A wave
+// An operand is read in vectors, of one element if need be. They run along the depth of the product
+// or, if the operand lies `across`, along its rows or columns. Slices of the depth pass through a
+// ring of stages in shared memory, so that several are on their way while one is multiplied. A wave
 // multiplies its part of the tile on matrix tiles, or else each thread does its own.
 //
-// A source has `width` (elements in a vector), `data`, and three functions: line(index) and
-// spot(index) decode a line's number and a place along it, and find(line, spot, offset) gives the
-// vector's offset, or returns false for zeros.
+// A source has `width` (elements in a vector), `data`, and three functions. item(first, step)
+// decodes the row or column first + step, of the tile that starts at `first`. term(first, step)
+// does the same for a place in a slice of the depth. find(item, term, offset) gives the offset of
+// the vector that starts there, or returns false for zeros.
 
 #pragma once
 
+#include "kernel/lanes.h"
 #include "kernel/numbers.h"
 
 namespace stridon::kernel {
 
+enum class Side : i32 { left, right };
+
 struct ProductShape {
   i32 matrices;
-  i32 across;
+  i32 left_across;
+  i32 right_across;
+  i32 long_runs;  ///< Whether lanes trade sums, if need be, until each has runs of 8 columns.
   i32 rows;
   i32 columns;
   i32 depth;     ///< Of a slice.
@@ -28,16 +34,23 @@ struct ProductShape {
   constexpr int threads() const {
     return rows / own_rows * (columns / own_columns) * (matrices ? 32 : 1);
   }
+  /// The neighbouring columns among a thread's sums.
+  constexpr int run() const { return matrices ? (right_across && !long_runs ? 2 : 8) : 4; }
 
-  // For the operand with `extent` rows or columns. A gap keeps lines on different banks.
-  constexpr int pitch(int extent, int element_bytes) const {
-    return (across ? extent : depth) * element_bytes + 16;
+  // A stage holds each operand as lines, which run as its vectors do.
+  constexpr bool across(Side side) const { return side == Side::left ? left_across : right_across; }
+  constexpr int extent(Side side) const { return side == Side::left ? rows : columns; }
+  constexpr int lines(Side side) const { return across(side) ? depth : extent(side); }
+  constexpr int length(Side side) const { return across(side) ? extent(side) : depth; }
+  /// A gap keeps lines on different banks.
+  constexpr int pitch(Side side, int element_bytes) const {
+    return length(side) * element_bytes + 16;
   }
-  constexpr int slice_bytes(int extent, int element_bytes) const {
-    return (across ? depth : extent) * pitch(extent, element_bytes);
+  constexpr int slice_bytes(Side side, int element_bytes) const {
+    return lines(side) * pitch(side, element_bytes);
   }
   constexpr int stage_bytes(int element_bytes) const {
-    return slice_bytes(rows, element_bytes) + slice_bytes(columns, element_bytes);
+    return slice_bytes(Side::left, element_bytes) + slice_bytes(Side::right, element_bytes);
   }
 };
 
@@ -46,7 +59,7 @@ template <class T, ProductShape Shape>
 class MatrixTiles {
  public:
   static constexpr int rows = Shape.own_rows / 8;
-  static constexpr int run = Shape.across ? 2 : 8;
+  static constexpr int run = Shape.run();
   static constexpr int runs = Shape.own_columns / 4 / run;
 
   static int row_of(int row) { return first_row() + 8 * row + lane_index() / 4; }
@@ -64,20 +77,20 @@ class MatrixTiles {
 
   void multiply(const u8* left, const u8* right) {
     const int lane = lane_index();
-    left += place(Shape.rows, first_row() + lane / 8 % 2 * 8, lane / 16 * 8) +
-            lane % 8 * Shape.pitch(Shape.rows, 2);
-    right += place(Shape.columns, first_column() + lane / 16 * 8, lane / 8 % 2 * 8) +
-             lane % 8 * Shape.pitch(Shape.columns, 2);
+    left += place<Side::left>(first_row() + lane / 8 % 2 * 8, lane / 16 * 8, lane % 8);
+    right += place<Side::right>(first_column() + lane / 16 * 8, lane / 8 % 2 * 8, lane % 8);
     STRIDON_UNROLL
     for (int k = 0; k < Shape.depth; k += 16) {
       Vector<u32, 4> columns[Shape.own_columns / 16];
       STRIDON_UNROLL
       for (int j = 0; j < Shape.own_columns / 16; ++j) {
-        columns[j] = read_blocks<4, Shape.across != 0>(right + place(Shape.columns, 16 * j, k));
+        columns[j] =
+            read_blocks<4, Shape.across(Side::right)>(right + place<Side::right>(16 * j, k));
       }
       STRIDON_UNROLL
       for (int i = 0; i < Shape.own_rows / 16; ++i) {
-        const auto blocks = read_blocks<4, Shape.across != 0>(left + place(Shape.rows, 16 * i, k));
+        const auto blocks =
+            read_blocks<4, Shape.across(Side::left)>(left + place<Side::left>(16 * i, k));
         STRIDON_UNROLL
         for (int j = 0; j < Shape.own_columns / 8; ++j) {
           multiply_blocks<T>(
@@ -88,14 +101,47 @@ class MatrixTiles {
     }
   }
 
+  /// Follows the last multiply().
+  void finish() {
+    if constexpr (Shape.right_across && Shape.long_runs) {
+      STRIDON_UNROLL
+      for (int i = 0; i < Shape.own_rows / 16; ++i) {
+        auto& blocks = sums_[i];
+        STRIDON_UNROLL
+        for (int j = 0; j < Shape.own_columns / 8; j += 4) {
+          trade(blocks[j], blocks[j + 1], 1);
+          trade(blocks[j + 2], blocks[j + 3], 1);
+          trade(blocks[j], blocks[j + 2], 2);
+          trade(blocks[j + 1], blocks[j + 3], 2);
+        }
+      }
+    }
+  }
+
  private:
   static constexpr int waves_across = Shape.columns / Shape.own_columns;
   static int first_row() { return wave_index() / waves_across * Shape.own_rows; }
   static int first_column() { return wave_index() % waves_across * Shape.own_columns; }
 
-  static constexpr int place(int extent, int index, int k) {
-    return Shape.across ? k * Shape.pitch(extent, 2) + 2 * index
-                        : index * Shape.pitch(extent, 2) + 2 * k;
+  /// In a stage, `line` lines past the element at (index, k).
+  template <Side Which>
+  static int place(int index, int k, int line = 0) {
+    constexpr bool across = Shape.across(Which);
+    constexpr int pitch = Shape.pitch(Which, 2);
+    return across ? (k + line) * pitch + 2 * index : (index + line) * pitch + 2 * k;
+  }
+
+  /// One step of a transpose of 4 x 4 pairs among four lanes.
+  static void trade(float (&low)[4], float (&high)[4], int distance) {
+    const bool upper = (lane_index() & distance) != 0;
+    STRIDON_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const float a = low[i];
+      const float b = high[i];
+      const float received = shuffle_xor(upper ? a : b, distance);
+      low[i] = upper ? received : a;
+      high[i] = upper ? b : received;
+    }
   }
 
   float sums_[Shape.own_rows / 16][Shape.own_columns / 8][4] = {};
@@ -105,12 +151,12 @@ template <class T, ProductShape Shape>
 class ThreadTiles {
  public:
   static constexpr int rows = Shape.own_rows;
-  static constexpr int run = 4;
+  static constexpr int run = Shape.run();
   static constexpr int runs = Shape.own_columns / run;
 
   static int row_of(int row) {
-    return Shape.across ? (row / run * threads_down + down()) * run + row % run
-                        : row * threads_down + down();
+    return Shape.left_across ? (row / run * threads_down + down()) * run + row % run
+                             : row * threads_down + down();
   }
   static int column_of(int own_run) { return (own_run * threads_across + along()) * run; }
   static int column_in_line(int line) {
@@ -121,8 +167,8 @@ class ThreadTiles {
   float sum(int row, int column) const { return sums_[row][column]; }
 
   void multiply(const u8* left, const u8* right) {
-    constexpr int left_pitch = Shape.pitch(Shape.rows, sizeof(T));
-    constexpr int right_pitch = Shape.pitch(Shape.columns, sizeof(T));
+    constexpr int left_pitch = Shape.pitch(Side::left, sizeof(T));
+    constexpr int right_pitch = Shape.pitch(Side::right, sizeof(T));
     const auto four = [](const u8* line, int first) {
       return read<4>(reinterpret_cast<const T*>(line) + first);
     };
@@ -133,35 +179,38 @@ class ThreadTiles {
       Vector<T, 4> b[Shape.own_columns];
       STRIDON_UNROLL
       for (int i = 0; i < rows; ++i) {
-        a[i] = Shape.across ? four(left + (k + i % 4) * left_pitch, row_of(i / 4 * 4))
-                            : four(left + row_of(i) * left_pitch, k);
+        a[i] = Shape.left_across ? four(left + (k + i % 4) * left_pitch, row_of(i / 4 * 4))
+                                 : four(left + row_of(i) * left_pitch, k);
       }
       STRIDON_UNROLL
       for (int j = 0; j < Shape.own_columns; ++j) {
-        b[j] = Shape.across ? four(right + (k + j % 4) * right_pitch, column_of(j / 4))
-                            : four(right + (j * threads_across + along()) * right_pitch, k);
+        b[j] = Shape.right_across ? four(right + (k + j % 4) * right_pitch, column_of(j / 4))
+                                  : four(right + (j * threads_across + along()) * right_pitch, k);
       }
-      const auto at = [](const auto& squares, int index, int step) {
-        return widen(Shape.across ? squares[index / 4 * 4 + step][index % 4]
-                                  : squares[index][step]);
+      const auto at = [](const auto& squares, bool across, int index, int step) {
+        return widen(across ? squares[index / 4 * 4 + step][index % 4] : squares[index][step]);
       };
       STRIDON_UNROLL
       for (int step = 0; step < 4; ++step) {
         STRIDON_UNROLL
         for (int i = 0; i < rows * Shape.own_columns; ++i) {
           float& sum = sums_[i / Shape.own_columns][i % Shape.own_columns];
-          sum = multiply_add(at(a, i / Shape.own_columns, step), at(b, i % Shape.own_columns, step),
-                             sum);
+          sum = multiply_add(at(a, Shape.left_across != 0, i / Shape.own_columns, step),
+                             at(b, Shape.right_across != 0, i % Shape.own_columns, step), sum);
         }
       }
     }
   }
 
+  void finish() {}
+
  private:
   static constexpr int threads_down = Shape.rows / Shape.own_rows;
   static constexpr int threads_across = Shape.columns / Shape.own_columns;
-  static int down() { return thread_index() / threads_across; }
-  static int along() { return thread_index() % threads_across; }
+  // Each four lanes make a square. Shared memory then serves half a wave at once for both operands,
+  // since neighbours read the same vector.
+  static int down() { return thread_index() / (2 * threads_across) * 2 + thread_index() % 2; }
+  static int along() { return thread_index() / 2 % threads_across; }
 
   float sums_[rows][Shape.own_columns] = {};
 };
@@ -169,37 +218,51 @@ class ThreadTiles {
 template <class T, ProductShape Shape>
 using ProductTile = Choose<Shape.matrices != 0, MatrixTiles<T, Shape>, ThreadTiles<T, Shape>>;
 
-/// Starts to copy one operand's slice. `first` is the tile's first row or column.
-template <class T, ProductShape Shape, bool IsRight, class Source, class Index>
-void fetch_slice(const Source& source, Index first, Index depth, u8* slice) {
-  constexpr int extent = IsRight ? Shape.columns : Shape.rows;
-  constexpr int lines = Shape.across ? Shape.depth : extent;
-  constexpr u32 vectors = (Shape.across ? extent : Shape.depth) / Source::width;
-  constexpr int at_once = Shape.threads() / vectors;
-  static_assert(at_once * vectors == Shape.threads());
-  const auto thread = static_cast<u32>(thread_index());
-  const auto along = static_cast<int>(thread % vectors * Source::width);
-  const auto spot = source.spot((Shape.across ? first : depth) + along);
-  STRIDON_UNROLL
-  for (int first_line = 0; first_line < lines; first_line += at_once) {
-    const int line = first_line + static_cast<int>(thread / vectors);
-    if (at_once > lines && line >= lines) return;
-    const int held = IsRight && !Shape.across ? ProductTile<T, Shape>::column_in_line(line) : line;
-    Index offset = 0;
-    const bool wanted =
-        source.find(source.line((Shape.across ? depth : first) + held), spot, offset);
-    start_copy_or_zeros<Source::width * sizeof(T)>(
-        slice + line * Shape.pitch(extent, sizeof(T)) + along * sizeof(T),
-        source.data + (wanted ? offset : 0), wanted);
+/// Starts to copy a vector, or zeros. Two bytes are too few for that, and go through a register.
+template <int Width, class T>
+void fetch_vector(u8* to, const T* from, bool wanted) {
+  if constexpr (Width * sizeof(T) >= 4) {
+    start_copy_or_zeros<Width * sizeof(T)>(to, from, wanted);
+  } else {
+    store(reinterpret_cast<T*>(to), load_or<1>(wanted, from, T{}));
   }
 }
 
-/// Adds to `tile`, which starts at (row, column), the product over `slices` slices from `depth` on.
+/// Starts to copy one operand's slice. `first` is the tile's first row or column.
+template <class T, ProductShape Shape, Side Which, class Source, class Index>
+void fetch_slice(const Source& source, Index first, Index depth, u8* slice) {
+  constexpr bool across = Shape.across(Which);
+  constexpr int lines = Shape.lines(Which);
+  constexpr int length = Shape.length(Which);
+  constexpr int pitch = Shape.pitch(Which, sizeof(T));
+  constexpr u32 sharers = min(length / Source::width, Shape.threads());
+  constexpr int at_once = Shape.threads() / sharers;
+  static_assert(at_once * sharers == Shape.threads());
+  const auto thread = static_cast<u32>(thread_index());
+  STRIDON_UNROLL
+  for (int start = 0; start < length; start += sharers * Source::width) {
+    const int along = start + static_cast<int>(thread % sharers * Source::width);
+    STRIDON_UNROLL
+    for (int first_line = 0; first_line < lines; first_line += at_once) {
+      const int line = first_line + (at_once == 1 ? 0 : static_cast<int>(thread / sharers));
+      if (at_once > lines && line >= lines) return;
+      const int held = Which == Side::right ? ProductTile<T, Shape>::column_in_line(line) : line;
+      Index offset = 0;
+      const bool wanted = source.find(source.item(first, across ? along : held),
+                                      source.term(depth, across ? line : along), offset);
+      fetch_vector<Source::width>(slice + line * pitch + along * sizeof(T), source.data + offset,
+                                  wanted);
+    }
+  }
+}
+
+/// Gives a fresh `tile`, which starts at (row, column), the product over `slices` slices from
+/// `depth` on.
 template <class T, ProductShape Shape, class Left, class Right, class Index>
 void multiply_slices(ProductTile<T, Shape>& tile, const Left& left, const Right& right, Index row,
                      Index column, Index depth, Index slices) {
   constexpr int stage_bytes = Shape.stage_bytes(sizeof(T));
-  constexpr int left_bytes = Shape.slice_bytes(Shape.rows, sizeof(T));
+  constexpr int left_bytes = Shape.slice_bytes(Side::left, sizeof(T));
   int filling = 0;
   STRIDON_NO_UNROLL
   for (Index slice = 0; slice < slices + Shape.stages - 1; ++slice) {
@@ -210,8 +273,9 @@ void multiply_slices(ProductTile<T, Shape>& tile, const Left& left, const Right&
     }
     if (slice < slices) {
       u8* const stage = shared<u8>() + filling * stage_bytes;
-      fetch_slice<T, Shape, false>(left, row, depth + slice * Shape.depth, stage);
-      fetch_slice<T, Shape, true>(right, column, depth + slice * Shape.depth, stage + left_bytes);
+      fetch_slice<T, Shape, Side::left>(left, row, depth + slice * Shape.depth, stage);
+      fetch_slice<T, Shape, Side::right>(right, column, depth + slice * Shape.depth,
+                                         stage + left_bytes);
     }
     close_copies();
     filling = filling + 1 == Shape.stages ? 0 : filling + 1;
@@ -219,6 +283,7 @@ void multiply_slices(ProductTile<T, Shape>& tile, const Left& left, const Right&
     const u8* const oldest = shared<u8>() + filling * stage_bytes;
     if (multiplies) tile.multiply(oldest, oldest + left_bytes);
   }
+  tile.finish();
 }
 
 }  // namespace stridon::kernel

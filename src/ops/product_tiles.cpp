@@ -30,6 +30,12 @@ constexpr auto thread_tiles = std::to_array<Tile>({{128, 64, 8, 8, 3},
 
 constexpr std::size_t offered = 4;
 
+/// A thread's copies are unrolled, and one along the depth keeps its line's place in registers.
+bool has_few_copies(const kernel::ProductShape& shape, int extent, const ProductOperand& operand) {
+  const int copies = extent * shape.depth / operand.width / shape.threads();
+  return copies <= (operand.across || operand.width >= 4 ? 32 : 16);
+}
+
 }  // namespace
 
 std::string ProductTiles::text() const {
@@ -43,9 +49,20 @@ std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInf
   for (const Tile& tile : matrices ? std::span<const Tile>(matrix_tiles) : thread_tiles) {
     for (const int depth : {64, 32, 16}) {
       // Longer lines take fewer requests to the cache. Lines that run across are long already.
-      if ((depth == 16) == matrices || (depth == 64 && size.across)) continue;
-      kernel::ProductShape shape{matrices, size.across,   tile.rows,        tile.columns,
-                                 depth,    tile.own_rows, tile.own_columns, 4};
+      if ((depth == 16) == matrices || (depth == 64 && size.right.across)) continue;
+      kernel::ProductShape shape{.matrices = matrices,
+                                 .left_across = size.left.across,
+                                 .right_across = size.right.across,
+                                 .long_runs = size.long_runs,
+                                 .rows = tile.rows,
+                                 .columns = tile.columns,
+                                 .depth = depth,
+                                 .own_rows = tile.own_rows,
+                                 .own_columns = tile.own_columns,
+                                 .stages = 4};
+      if (!has_few_copies(shape, tile.rows, size.left) ||
+          !has_few_copies(shape, tile.columns, size.right))
+        continue;
       const auto bytes = [&] { return shape.stages * shape.stage_bytes(size.element_bytes); };
       const auto room = [&] { return blocks_in_shared_memory(bytes(), device); };
       while (shape.stages > 2 && room() < tile.resident_blocks) --shape.stages;
@@ -56,8 +73,9 @@ std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInf
   const int operand_cost = matrices ? 64 : 16;
   std::ranges::stable_sort(found, {}, [&](const ProductTiles& tiles) {
     const kernel::ProductShape& shape = tiles.shape;
-    const std::int64_t count = divide_up<std::int64_t>(size.rows, shape.rows) *
-                               divide_up<std::int64_t>(size.columns, shape.columns) * size.copies;
+    const std::int64_t count = divide_up<std::int64_t>(size.left.extent, shape.rows) *
+                               divide_up<std::int64_t>(size.right.extent, shape.columns) *
+                               size.copies;
     return static_cast<double>(
                std::max<std::int64_t>(divide_up<std::int64_t>(count, device.processors), 2)) *
            (shape.rows * shape.columns + operand_cost * (shape.rows + shape.columns));

@@ -9,12 +9,18 @@
 
 namespace stridon {
 
+struct ProductOperand {
+  std::int64_t extent;  ///< The product's rows, or its columns.
+  bool across;
+  int width;  ///< Of its vectors.
+};
+
 struct ProductSize {
-  std::int64_t rows;
-  std::int64_t columns;
+  ProductOperand left;
+  ProductOperand right;
   std::int64_t copies;  ///< Products of this size that can run side by side.
   int element_bytes;
-  bool across;
+  bool long_runs;
 };
 
 struct ProductTiles {

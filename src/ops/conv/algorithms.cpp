@@ -6,6 +6,9 @@ std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) 
   const std::vector algorithms{
       STRIDON_ALGORITHM(ConvProblem, gpu_depthwise),  // Small filters, in registers.
       STRIDON_ALGORITHM(ConvProblem, gpu_planes),     // Any other depthwise filter.
+      STRIDON_ALGORITHM(ConvProblem, gpu_im2col),     // Large patches that do not overlap.
+      STRIDON_ALGORITHM(ConvProblem, gpu_pointwise),
+      STRIDON_ALGORITHM(ConvProblem, gpu_pointwise_batched),
       STRIDON_ALGORITHM(ConvProblem, gpu_implicit_gemm),
       STRIDON_ALGORITHM(ConvProblem, gpu_general),
       STRIDON_ALGORITHM(ConvProblem, cpu_depthwise),     // Few input channels in a group.

@@ -1,52 +1,122 @@
+#include "ops/conv/gpu_implicit_gemm.h"
+
+#include <algorithm>
+
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_implicit_gemm_kernel.h"
-#include "ops/conv/gpu_operands.h"
 #include "ops/product_tiles.h"
+#include "ops/relayout/problem.h"
 
 namespace stridon {
+namespace {
 
-Proposal gpu_implicit_gemm(const ConvProblem& whole, const DeviceInfo& device) {
-  Proposal proposal{.objection = gemm_refusal(whole)};
-  if (!proposal.objection.empty()) return proposal;
-  ConvProblem problem = whole;
-  Recipe packing;
-  const int width = input_width(problem);
-  vectorize_channels(packing, problem.x, problem.slots[0], problem.groups, width, device);
-  vectorize_channels(packing, problem.w, problem.slots[1], 1, width, device,
-                     problem.constant_filter);
+Vectors filter_vectors(const ConvProblem& problem) {
+  const Layout& w = problem.w;
+  const int outputs = lowest_bit(vector_width(w, 0) | problem.group_outputs());
+  return outputs > 1 ? Vectors{false, outputs} : Vectors{true, vector_width(w, 1)};
+}
 
+/// With a copy of the filter in which output channels are contiguous. A thread that multiplies on
+/// its own then holds one term's weights at a time, not four.
+GemmOperands with_filter_across(const ConvProblem& given, const DeviceInfo& device) {
+  GemmOperands way{given, {"w copied"}};
+  ConvProblem& p = way.problem;
+  p.w = dense_layout(p.w.dtype, p.w.shape, {2, 3, 4, 1, 0});
+  canonicalize(p.w);
+  p.slots[1] = way.copies.reserve_for_filter(p.w.bytes().size(), p.constant_filter);
+  way.copies.append(relayout_recipe(given.w, p.w, device), {given.slots[1]}, {p.slots[1]});
+  return way;
+}
+
+/// Best first.
+std::vector<GemmOperands> ways_to_read(const ConvProblem& given, const DeviceInfo& device) {
+  const int bytes = element_bytes(given.x.dtype);
+  const int width = input_width(given);
+  const auto copying = [&](bool input, int filter_width) {
+    GemmOperands way{given, {input ? "x copied" : "w copied"}};
+    ConvProblem& p = way.problem;
+    if (input) vectorize_channels(way.copies, p.x, p.slots[0], p.groups, width, device);
+    vectorize_channels(way.copies, p.w, p.slots[1], 1, filter_width, device, p.constant_filter);
+    return way;
+  };
+  std::vector<GemmOperands> ways{{given, {"in place"}}};
+  const Vectors w = filter_vectors(given);
+  const bool pays_to_copy = w.width < width || given.constant_filter || given.positions() >= 8192;
+  if (bytes == 4 && given.group_outputs() % 4 == 0 && (w.of_channels || w.width < 4)) {
+    ways.insert(pays_to_copy ? ways.begin() : ways.end(), with_filter_across(given, device));
+  } else if (w.width < width) {
+    GemmOperands way = copying(false, lowest_bit(given.group_inputs() | width));
+    if (!way.copies.steps.empty()) ways.insert(ways.begin(), std::move(way));
+  }
+  const Vectors x = input_vectors(given);
+  if (x.of_channels && x.width >= width) return ways;
+  // A product with no matrix tiles hides the cost of reading a slice's channels one by one.
+  const bool good_in_place =
+      !x.of_channels && (x.width >= 4 || (bytes == 4 && given.group_inputs() % 16 == 0));
+  GemmOperands both = copying(true, width);
+  const bool first = !good_in_place && both.copies.workspace_bytes <= given.workspace_budget();
+  ways.insert(first ? ways.begin() : ways.end(), std::move(both));
+  return ways;
+}
+
+std::vector<ProductTiles> tiles_for(const ConvProblem& problem, GemmForm form,
+                                    const DeviceInfo& device) {
+  const Vectors x = input_vectors(problem);
+  const Vectors w = filter_vectors(problem);
+  const std::int64_t positions = form == GemmForm::rows ? problem.y.shape[4] : problem.positions();
+  ProductSize size{.left = {problem.group_outputs(), !w.of_channels, w.width},
+                   .right = {positions, !x.of_channels, x.width},
+                   .copies = problem.groups * (problem.positions() / positions),
+                   .element_bytes = element_bytes(problem.x.dtype),
+                   .long_runs = true};
+  if (is_channels_last(problem.y)) std::swap(size.left, size.right);
+  return product_tiles(size, device);
+}
+
+void add_product(Recipe& recipe, const ConvProblem& problem, GemmForm form,
+                 const ProductTiles& tiles) {
   const Layout& y = problem.y;
-  const int bytes = element_bytes(y.dtype);
+  const kernel::ProductShape& product = tiles.shape;
   const bool last = is_channels_last(y);
-  const std::int64_t positions = y.elements() / y.shape[1];
-  const std::int64_t outputs = problem.group_outputs();
-  const ProductSize size{last ? positions : outputs, last ? outputs : positions, problem.groups,
-                         bytes, false};
-  for (const ProductTiles& tiles : product_tiles(size, device)) {
-    const kernel::ProductShape& shape = tiles.shape;
-    const int run = shape.matrices ? 8 : 4;
-    TileSize piece;
-    if (last) {
-      piece.channels = lowest_bit(shared_vector_width({&y, &problem.residual}, 1) | outputs | run);
-    } else {
-      piece.columns = std::min(vector_width(y, 4), run);
-    }
-    const kernel::GemmOutput output{epilogue_of(problem, piece), last,
-                                    row_shape(y, piece.channels, piece.columns, piece.columns)};
-    const Kernel kernel{
-        "ops/conv/gpu_implicit_gemm_kernel.h", "conv_implicit_gemm",
-        template_arguments(y.dtype, gemm_shape(problem, shape), output, conv_index_type(problem)),
-        shape.threads(), tiles.resident_blocks};
-    const kernel::GemmArgs args = gemm_args(problem, last ? shape.columns : shape.rows);
-    const std::int64_t blocks =
-        divide_up<std::int64_t>(positions, last ? shape.rows : shape.columns) *
-        args.channel_tiles.value * problem.groups;
-    Recipe& recipe = proposal.recipes.emplace_back(packing);
-    recipe.summary = tiles.text();
-    recipe.launch(kernel, {blocks, tiles.shared_bytes}, args, problem.slots);
+  TileSize piece;
+  if (last) {
+    piece.channels = lowest_bit(shared_vector_width({&y, &problem.residual}, 1) |
+                                problem.group_outputs() | product.run());
+  } else {
+    piece.columns = std::min(vector_width(y, 4), product.run());
+  }
+  const kernel::GemmOutput output{epilogue_of(problem, piece), last,
+                                  row_shape(y, piece.channels, piece.columns, piece.columns)};
+  kernel::GemmShape shape = gemm_shape(problem, product, filter_vectors(problem).width, form);
+  shape.by_taps = form == GemmForm::windows && problem.group_inputs() % product.depth == 0;
+  const int positions = last ? product.rows : product.columns;
+  const kernel::GemmArgs args = gemm_args(problem, last ? product.columns : product.rows,
+                                          form == GemmForm::rows ? positions : 1);
+  const Kernel kernel{"ops/conv/gpu_implicit_gemm_kernel.h", "conv_implicit_gemm",
+                      template_arguments(y.dtype, shape, output, gemm_index_type(problem, args)),
+                      product.threads(), tiles.resident_blocks};
+  const std::int64_t blocks = divide_up<std::int64_t>(args.conv.order.count, positions) *
+                              args.channel_tiles.value * problem.groups;
+  recipe.launch(kernel, {blocks, tiles.shared_bytes}, args, problem.slots);
+}
+
+}  // namespace
+
+Proposal gemm_proposal(const ConvProblem& problem, GemmForm form, const DeviceInfo& device) {
+  Proposal proposal{.objection = gemm_refusal(problem)};
+  if (!proposal.objection.empty()) return proposal;
+  for (const GemmOperands& way : ways_to_read(problem, device)) {
+    way.add_recipes(proposal, tiles_for(way.problem, form, device),
+                    [&](Recipe& recipe, const ProductTiles& tiles) {
+                      add_product(recipe, way.problem, form, tiles);
+                    });
   }
   return proposal;
+}
+
+Proposal gpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& device) {
+  return gemm_proposal(problem, GemmForm::windows, device);
 }
 
 }  // namespace stridon

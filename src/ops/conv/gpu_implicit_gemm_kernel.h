@@ -27,8 +27,8 @@ void conv_implicit_gemm(const GemmArgs& args, const T* x, const T* w, const T* b
   const Index group = args.groups.peel(number);
   const Index first_position = number * (last ? product.rows : product.columns);
 
-  const WindowSource<T, Shape, Index> windows{{args, x, group}};
-  const FilterSource<T, Shape, Index> filters{{args, w, group}};
+  const WindowSource<T, Shape, Index> windows{args, x, group};
+  const FilterSource<T, Shape, Index> filters{args, w, group};
   const auto slices = divide_up<Index>(static_cast<Index>(args.taps.count), product.depth);
   Tile tile;
   if constexpr (last) {
@@ -48,14 +48,13 @@ void conv_implicit_gemm(const GemmArgs& args, const T* x, const T* w, const T* b
       const int row = Tile::row_of(own_row);
       const int column = Tile::column_of(own / Tile::run) + own % Tile::run;
       const Index channel = first_channel + (last ? column : row);
-      Index at[5];
-      locate_point<Shape, false>(conv.order, first_position + (last ? row : column), at);
-      at[1] = group * outputs + channel;
-      if (channel >= outputs || !inside(at[0], conv.y.shape[0])) continue;
+      Point<Index> point = locate_position<Shape>(conv, first_position, last ? row : column);
+      point.at[1] = group * outputs + channel;
+      if (channel >= outputs || !point.exists) continue;
       float sums[Output.piece.columns][Output.piece.channels];
       STRIDON_UNROLL
       for (int i = 0; i < width; ++i) sums[last ? 0 : i][last ? i : 0] = tile.sum(own_row, own + i);
-      finish_row<Output.epilogue, Output.piece>(conv, sums, at, bias, residual, y);
+      finish_row<Output.epilogue, Output.piece>(conv, sums, point.at, bias, residual, y);
     }
   }
 }

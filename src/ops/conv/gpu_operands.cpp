@@ -43,17 +43,59 @@ int input_width(const ConvProblem& problem) {
   return bytes == 2 && problem.group_inputs() <= 4 ? 4 : 16 / bytes;
 }
 
-kernel::GemmShape gemm_shape(const ConvProblem& problem, const kernel::ProductShape& product) {
-  const auto spread = [&](int axis) { return static_cast<int>(problem.axes[axis].spread); };
-  return {product, input_width(problem), problem.deep(), {spread(0), spread(1), spread(2)}};
+Vectors map_vectors(const Layout& map, std::int64_t groups, bool by_windows) {
+  if (is_channels_last(map)) {
+    return {true, lowest_bit(vector_width(map, 1) | map.shape[1] / groups)};
+  }
+  return {false, by_windows ? 1 : vector_width(map, 4)};
 }
 
-kernel::GemmArgs gemm_args(const ConvProblem& problem, int channels) {
+Vectors input_vectors(const ConvProblem& problem) {
+  const WindowAxis& a = problem.axes[2];
+  const bool same_rows =
+      a.window == 1 && a.stride == 1 && a.spread == 1 && a.before == 0 && a.input == a.output;
+  return map_vectors(problem.x, problem.groups, !same_rows);
+}
+
+void GemmOperands::add_recipes(
+    Proposal& proposal, std::vector<ProductTiles> tiles,
+    const std::function<void(Recipe&, const ProductTiles&)>& add_product) const {
+  if (!proposal.recipes.empty() && !tiles.empty()) tiles.resize(1);
+  for (const ProductTiles& each : tiles) {
+    Recipe& recipe = proposal.recipes.emplace_back(copies);
+    recipe.summary = fmt::format("{}; {}", each.text(), copies.summary);
+    add_product(recipe, each);
+  }
+}
+
+kernel::GemmShape gemm_shape(const ConvProblem& problem, const kernel::ProductShape& product,
+                             int other_width, GemmForm form) {
+  const auto spread = [&](int axis) { return static_cast<int>(problem.axes[axis].spread); };
+  return {.product = product,
+          .x_width = input_vectors(problem).width,
+          .other_width = other_width,
+          .deep = problem.deep(),
+          .spread = {spread(0), spread(1), spread(2)},
+          .pointwise = form != GemmForm::windows,
+          .by_rows = form == GemmForm::rows,
+          .by_taps = 0};
+}
+
+kernel::GemmArgs gemm_args(const ConvProblem& problem, int channels, int row_multiple) {
   Dims taps = problem.w.shape;
   taps[0] = 1;
-  return {position_args(problem), order_of(taps),
-          kernel::Divisor::of(divide_up<std::int64_t>(problem.group_outputs(), channels)),
-          kernel::Divisor::of(problem.groups)};
+  kernel::GemmArgs args{
+      position_args(problem), order_of(taps),
+      kernel::Divisor::of(divide_up<std::int64_t>(problem.group_outputs(), channels)),
+      kernel::Divisor::of(problem.groups)};
+  const Dims& y = problem.y.shape;
+  args.conv.order = order_of({y[0], 1, y[2], y[3], round_up<std::int64_t>(y[4], row_multiple)});
+  return args;
+}
+
+DType gemm_index_type(const ConvProblem& problem, const kernel::GemmArgs& args) {
+  // Filling each row out to whole tiles may make many more positions than there are.
+  return args.conv.order.count < 0x7fff0000 ? conv_index_type(problem) : DType::int64;
 }
 
 }  // namespace stridon

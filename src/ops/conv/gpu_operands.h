@@ -4,6 +4,7 @@
 
 #include "ops/conv/operands_kernel.h"
 #include "ops/conv/problem.h"
+#include "ops/product_tiles.h"
 
 namespace stridon {
 
@@ -18,9 +19,39 @@ void vectorize_channels(Recipe& recipe, Layout& layout, Slot& slot, std::int64_t
 /// The vectors of input channels: 16 bytes, or 8 if those hold a group.
 int input_width(const ConvProblem& problem);
 
-kernel::GemmShape gemm_shape(const ConvProblem& problem, const kernel::ProductShape& product);
+/// How a tensor can be read where it lies.
+struct Vectors {
+  bool of_channels;  ///< Else they run along a row of positions, or a filter's output channels.
+  int width;
+};
 
-/// For vectorized operands, and tiles of `channels` output channels.
-kernel::GemmArgs gemm_args(const ConvProblem& problem, int channels);
+/// For x or y. Windows that slide along a row leave no aligned vectors of positions.
+Vectors map_vectors(const Layout& map, std::int64_t groups, bool by_windows = false);
+Vectors input_vectors(const ConvProblem& problem);
+
+/// A problem as the product reads it, and the steps that make the copies it reads.
+struct GemmOperands {
+  ConvProblem problem;
+  Recipe copies;
+
+  /// Adds a recipe for each of the tiles, or for only the best if better operands came before.
+  void add_recipes(Proposal& proposal, std::vector<ProductTiles> tiles,
+                   const std::function<void(Recipe&, const ProductTiles&)>& add_product) const;
+};
+
+/// What the kernel may assume, and so need not work out.
+enum class GemmForm : std::uint8_t {
+  windows,  ///< Nothing.
+  points,   ///< The problem is a result of as_pointwise().
+  rows,     ///< That, and each row of positions makes tiles of its own.
+};
+
+kernel::GemmShape gemm_shape(const ConvProblem& problem, const kernel::ProductShape& product,
+                             int other_width, GemmForm form);
+
+/// For tiles of `channels` output channels, and rows filled out to a multiple of positions.
+kernel::GemmArgs gemm_args(const ConvProblem& problem, int channels, int row_multiple);
+
+DType gemm_index_type(const ConvProblem& problem, const kernel::GemmArgs& args);
 
 }  // namespace stridon

@@ -77,16 +77,15 @@ std::optional<ConvProblem> as_pointwise(const ConvProblem& problem) {
     }
   }
 
-  // Negative padding and unread ends crop x, which may move its lowest address.
+  // Negative padding crops x.
   std::int64_t cropped = 0;
   for (int axis = 2; axis < 5; ++axis) {
     cropped -= problem.axes[axis - 2].before * problem.x.strides[axis];
   }
   cropped *= element_bytes(problem.x.dtype);
   result.slots[0].offset += cropped;
-  result.x.alignment = lowest_bit(problem.x.alignment |
-                                  (cropped + result.x.bytes().begin - problem.x.bytes().begin));
-  for (Layout* layout : {&result.x, &result.w, &result.residual, &result.y}) canonicalize(*layout);
+  result.x = view_within(problem.x, result.x, cropped);
+  for (Layout* layout : {&result.w, &result.residual, &result.y}) canonicalize(*layout);
   return result;
 }
 

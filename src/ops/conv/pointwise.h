@@ -13,4 +13,7 @@ namespace stridon {
 /// allow. Those left over fill the batch axis first, then the height and the depth.
 std::optional<ConvProblem> as_pointwise(const ConvProblem& problem);
 
+/// The refusal of an algorithm that needs that form.
+inline constexpr std::string_view not_pointwise = "no view makes it a 1 x 1 convolution";
+
 }  // namespace stridon

@@ -24,6 +24,10 @@ Dims check_conv(Conv& op, const Layout& x, const Layout& w,
 
 }  // namespace
 
+std::int64_t ConvProblem::operand_bytes() const {
+  return (x.elements() + w.elements() + y.elements()) * element_bytes(y.dtype);
+}
+
 bool ConvProblem::plain() const {
   return std::ranges::all_of(
       axes, [](const WindowAxis& a) { return a.spread == 1 && a.before >= 0 && a.after >= 0; });
@@ -104,6 +108,7 @@ ConvProblem lower_conv(const Conv& op, const WindowAxes& axes, std::span<const L
                       .activation = op.activation,
                       .negative_slope = op.negative_slope,
                       .constant_filter = op.constant_filter,
+                      .tf32 = op.tf32,
                       .x = lift_to_3d(in[0]),
                       .w = lift_to_3d(in[1]),
                       .bias = in[2],

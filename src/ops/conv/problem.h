@@ -13,6 +13,7 @@ struct ConvProblem {
   Activation activation = Activation::none;
   float negative_slope = 0;
   bool constant_filter = false;
+  bool tf32 = false;
   Layout x{};
   Layout w{};  ///< A flip has negated its spatial strides, and moved its slot to match.
   Layout bias{};
@@ -23,11 +24,17 @@ struct ConvProblem {
   std::int64_t group_inputs() const { return w.shape[1]; }
   std::int64_t group_outputs() const { return w.shape[0] / groups; }
   std::int64_t taps() const { return w.shape[2] * w.shape[3] * w.shape[4]; }
+  /// Of one channel of y.
+  std::int64_t positions() const { return y.shape[0] * y.shape[2] * y.shape[3] * y.shape[4]; }
   bool empty() const { return y.elements() == 0; }
   /// Whether the depth matters, as it does not in a 1-D or 2-D problem.
   bool deep() const {
     return axes[0].input != 1 || axes[0].output != 1 || axes[0].window != 1 || axes[0].before != 0;
   }
+  /// Of x, w and y together.
+  std::int64_t operand_bytes() const;
+  /// The most workspace that the default choice may take.
+  std::size_t workspace_budget() const { return operand_bytes() + 32'000'000; }
   /// Whether no axis has a spread input or negative padding.
   bool plain() const;
   /// Reverses the filter's taps, by its strides and its slot.

@@ -6,6 +6,7 @@ std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device
   const std::vector algorithms{
       STRIDON_ALGORITHM(FilterProblem, gpu_depthwise),
       STRIDON_ALGORITHM(FilterProblem, gpu_planes),
+      STRIDON_ALGORITHM(FilterProblem, gpu_pointwise),
       STRIDON_ALGORITHM(FilterProblem, gpu_implicit_gemm),
       STRIDON_ALGORITHM(FilterProblem, gpu_general),
       STRIDON_ALGORITHM(FilterProblem, cpu_depthwise),  // Few input channels in a group.

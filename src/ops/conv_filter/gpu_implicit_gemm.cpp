@@ -1,58 +1,104 @@
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_operands.h"
+#include "ops/conv/pointwise.h"
 #include "ops/conv_filter/gpu_implicit_gemm_kernel.h"
 #include "ops/conv_filter/gpu_partials.h"
-#include "ops/product_tiles.h"
 
 namespace stridon {
+namespace {
 
-Proposal gpu_implicit_gemm(const FilterProblem& whole, const DeviceInfo& device) {
-  const ConvProblem& given = whole.forward;
+/// Best first.
+std::vector<GemmOperands> ways_to_read(const ConvProblem& given, const DeviceInfo& device) {
+  const GemmOperands in_place{given, {"in place"}};
+  GemmOperands copied{given, {"copied"}};
+  ConvProblem& p = copied.problem;
+  const int bytes = element_bytes(given.x.dtype);
+  vectorize_channels(copied.copies, p.x, p.slots[0], p.groups, input_width(given), device);
+  vectorize_channels(copied.copies, p.y, p.slots[4], p.groups, 16 / bytes, device);
+  p.w.shape[0] = p.y.shape[1];
+  p.w.shape[1] = p.x.shape[1] / p.groups;
+  if (copied.copies.steps.empty()) return {in_place};
+
+  const int width = std::min(input_vectors(given).width, map_vectors(given.y, given.groups).width);
+  const auto partials = static_cast<std::size_t>(4 * given.w.elements() * most_parts(given));
+  if (width >= 4 || copied.copies.workspace_bytes + partials > given.workspace_budget()) {
+    return {in_place, copied};
+  }
+  return {copied, in_place};
+}
+
+/// A part should be long enough to pay for its sums.
+std::int64_t parts_limit(const ConvProblem& given) {
+  return std::clamp<std::int64_t>(given.positions() / 256, 1, most_parts(given));
+}
+
+std::vector<ProductTiles> tiles_for(const ConvProblem& given, const ConvProblem& problem,
+                                    const DeviceInfo& device) {
+  const Vectors grad = map_vectors(problem.y, problem.groups);
+  const Vectors x = input_vectors(problem);
+  return product_tiles({.left = {given.group_outputs(), grad.of_channels, grad.width},
+                        .right = {problem.taps() * problem.group_inputs(), x.of_channels, x.width},
+                        .copies = given.groups * parts_limit(given),
+                        .element_bytes = element_bytes(given.x.dtype),
+                        .long_runs = false},
+                       device);
+}
+
+/// `problem` is the `given` one, with the operands that the product reads.
+void add_product(Recipe& recipe, const ConvProblem& given, const ConvProblem& problem,
+                 GemmForm form, const ProductTiles& tiles, const DeviceInfo& device) {
+  const kernel::ProductShape& product = tiles.shape;
+  const std::int64_t columns = problem.taps() * problem.group_inputs();
+  kernel::FilterGemmArgs args{
+      gemm_args(problem, product.rows, form == GemmForm::rows ? product.depth : 1),
+      kernel::Divisor::of(divide_up<std::int64_t>(columns, product.columns)), 0,
+      given.group_inputs(), given.group_outputs()};
+  const std::int64_t jobs = args.tap_tiles.value * args.gemm.channel_tiles.value * given.groups;
+  const auto slices = divide_up<std::int64_t>(args.gemm.conv.order.count, product.depth);
+  args.slices = divide_up(
+      slices, share_out({.steps = slices,
+                         .groups = jobs,
+                         .places = std::int64_t{device.processors} * tiles.resident_blocks,
+                         .most_parts = parts_limit(given),
+                         .start = 12}));
+  const auto parts = static_cast<int>(divide_up(slices, args.slices));
+  const int stored = lowest_bit(given.group_inputs() | std::min(product.run(), 4));
+  const kernel::GemmShape shape =
+      gemm_shape(problem, product, map_vectors(problem.y, problem.groups).width, form);
+  const Kernel kernel{
+      "ops/conv_filter/gpu_implicit_gemm_kernel.h", "conv_filter_implicit_gemm",
+      template_arguments(given.x.dtype, shape, stored, gemm_index_type(problem, args.gemm)),
+      product.threads(), tiles.resident_blocks};
+  const Partials partials = reserve_partials(recipe, given, parts, true);
+  recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args,
+                {problem.slots[0], problem.slots[4], partials.slot});
+  add_total(recipe, given, partials);
+}
+
+Proposal propose(const ConvProblem& given, GemmForm form, const DeviceInfo& device) {
   Proposal proposal{.objection = gemm_refusal(given)};
   if (!proposal.objection.empty()) return proposal;
-  ConvProblem problem = given;
-  Recipe packing;
-  const int bytes = element_bytes(given.x.dtype);
-  vectorize_channels(packing, problem.x, problem.slots[0], given.groups, input_width(given),
-                     device);
-  vectorize_channels(packing, problem.y, problem.slots[4], given.groups, 16 / bytes, device);
-  problem.w.shape[0] = problem.y.shape[1];
-  problem.w.shape[1] = problem.x.shape[1] / given.groups;
-
-  const std::int64_t columns = problem.taps() * problem.group_inputs();
-  const std::int64_t positions = given.y.elements() / given.y.shape[1];
-  // A part should be long enough to pay for its sums.
-  const std::int64_t parts_limit = std::clamp<std::int64_t>(positions / 256, 1, most_parts(given));
-  const ProductSize size{given.group_outputs(), columns, given.groups * parts_limit, bytes, true};
-  for (const ProductTiles& tiles : product_tiles(size, device)) {
-    const kernel::ProductShape& shape = tiles.shape;
-    kernel::FilterGemmArgs args{
-        gemm_args(problem, shape.rows),
-        kernel::Divisor::of(divide_up<std::int64_t>(columns, shape.columns)), 0,
-        given.group_inputs(), given.group_outputs()};
-    const std::int64_t jobs = args.tap_tiles.value * args.gemm.channel_tiles.value * given.groups;
-    const auto slices = divide_up<std::int64_t>(positions, shape.depth);
-    args.slices = divide_up(
-        slices, share_out({.steps = slices,
-                           .groups = jobs,
-                           .places = std::int64_t{device.processors} * tiles.resident_blocks,
-                           .most_parts = parts_limit,
-                           .start = 12}));
-    const auto parts = static_cast<int>(divide_up(slices, args.slices));
-    const int stored = lowest_bit(given.group_inputs() | (shape.matrices ? 2 : 4));
-    const Kernel kernel{"ops/conv_filter/gpu_implicit_gemm_kernel.h", "conv_filter_implicit_gemm",
-                        template_arguments(given.x.dtype, gemm_shape(problem, shape), stored,
-                                           conv_index_type(problem)),
-                        shape.threads(), tiles.resident_blocks};
-    Recipe& recipe = proposal.recipes.emplace_back(packing);
-    recipe.summary = tiles.text();
-    const Partials partials = reserve_partials(recipe, given, parts, true);
-    recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args,
-                  {problem.slots[0], problem.slots[4], partials.slot});
-    add_total(recipe, given, partials);
+  for (const GemmOperands& way : ways_to_read(given, device)) {
+    way.add_recipes(proposal, tiles_for(given, way.problem, device),
+                    [&](Recipe& recipe, const ProductTiles& tiles) {
+                      add_product(recipe, given, way.problem, form, tiles, device);
+                    });
   }
   return proposal;
+}
+
+}  // namespace
+
+Proposal gpu_implicit_gemm(const FilterProblem& problem, const DeviceInfo& device) {
+  return propose(problem.forward, GemmForm::windows, device);
+}
+
+Proposal gpu_pointwise(const FilterProblem& given, const DeviceInfo& device) {
+  const std::optional<ConvProblem> problem = as_pointwise(given.forward);
+  if (!problem) return refuse(not_pointwise);
+  // Filling out a long row to whole slices adds little.
+  return propose(*problem, problem->y.shape[4] >= 1024 ? GemmForm::rows : GemmForm::points, device);
 }
 
 }  // namespace stridon

@@ -16,26 +16,36 @@ struct FilterGemmArgs {
   i64 group_outputs;
 };
 
-/// A line for each output position, along a group's channels.
+/// An item for each of a group's channels, and a term for each position.
 template <class T, GemmShape Shape, class Index>
 struct GradientSource {
-  static constexpr int width = 16 / sizeof(T);
+  static constexpr int width = Shape.other_width;
   const ConvArgs& conv;
   const T* data;
   Index group;
 
-  static Index spot(Index number) { return number; }
-
-  Coordinates<Index> line(Index number) const {
-    Coordinates<Index> position;
-    locate_point<Shape, false>(conv.order, number, position.at);
-    return position;
+  static Index item(Index first, int step) { return first + step; }
+  Point<Index> term(Index first, int step) const {
+    return locate_position<Shape>(conv, first, step);
   }
 
-  bool find(const Coordinates<Index>& position, Index channel, Index& offset) const {
+  bool find(Index channel, Point<Index> position, Index& offset) const {
     const auto outputs = static_cast<Index>(conv.group_outputs.value);
-    offset = conv.y.offset(position.at) + group * outputs + channel;
-    return channel < outputs && inside(position.at[0], conv.y.shape[0]);
+    position.at[1] = group * outputs + channel;
+    offset = conv.y.offset(position.at);
+    return channel < outputs && position.exists;
+  }
+};
+
+/// An item for each tap, and a term for each position.
+template <class T, GemmShape Shape, class Index>
+struct TapSource : WindowSource<T, Shape, Index> {
+  using Windows = WindowSource<T, Shape, Index>;
+
+  Point<Index> item(Index first, int step) const { return Windows::term(first, step); }
+  Point<Index> term(Index first, int step) const { return Windows::item(first, step); }
+  bool find(const Point<Index>& tap, const Point<Index>& corner, Index& offset) const {
+    return Windows::find(corner, tap, offset);
   }
 };
 
@@ -54,7 +64,7 @@ void conv_filter_implicit_gemm(const FilterGemmArgs& args, const T* x, const T* 
   const auto slices = static_cast<Index>(args.slices);
   Tile tile;
   multiply_slices<T, product>(tile, GradientSource<T, Shape, Index>{gemm.conv, grad, group},
-                              WindowSource<T, Shape, Index>{{gemm, x, group}}, first_channel,
+                              TapSource<T, Shape, Index>{{gemm, x, group}}, first_channel,
                               first_tap, part * slices * product.depth, slices);
 
   const i64 line =
