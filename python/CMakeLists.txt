@@ -22,7 +22,7 @@ target_link_libraries(_core PRIVATE stridon_static)
 # Keeps this copy of the library apart from any other in the process.
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
 
-# Lets dlopen find the NVRTC that comes with PyTorch's wheels for CUDA 13 and 12.
+# Lets dlopen find the NVRTC and cuDNN that come with PyTorch's wheels for CUDA 13 and 12.
 set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
-                      INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib")
+                      INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib;$ORIGIN/../nvidia/cudnn/lib")
 install(TARGETS _core LIBRARY DESTINATION stridon COMPONENT python EXCLUDE_FROM_ALL)

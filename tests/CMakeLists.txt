@@ -46,6 +46,12 @@ add_executable(stridon_conformance conformance/main.cpp ${conformance_tests})
 target_link_libraries(stridon_conformance PRIVATE stridon_driver stridon_emulator)
 set_target_properties(stridon_conformance PROPERTIES ENABLE_EXPORTS ON)
 
+add_library(stridon_cudnn_stand_in MODULE cudnn/stand_in.cpp)
+target_include_directories(stridon_cudnn_stand_in PRIVATE ../include ../src)
+add_dependencies(stridon_conformance stridon_cudnn_stand_in)
+set_property(SOURCE conformance/cudnn_test.cpp PROPERTY COMPILE_DEFINITIONS
+             STRIDON_CUDNN_STAND_IN="$<TARGET_FILE:stridon_cudnn_stand_in>")
+
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(stridon_unit ${unit_tests})
 target_link_libraries(stridon_unit PRIVATE stridon_driver rapidcheck GTest::gtest_main)

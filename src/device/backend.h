@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "device/conv_library.h"
 #include "device/kernel.h"
 #include "stridon/device.h"
 
@@ -25,7 +26,8 @@ struct DeviceInfo {
   int max_threads = 0;       ///< In a block.
   int max_shared_bytes = 0;  ///< For a block.
   std::int64_t max_blocks = 0;
-  bool matrix_tiles = false;  ///< Whether kernels may call multiply_blocks().
+  bool matrix_tiles = false;            ///< Whether kernels may call multiply_blocks().
+  ConvLibrary* conv_library = nullptr;  ///< The vendor's, which may yet fail to load.
 };
 
 class LoadedKernel {

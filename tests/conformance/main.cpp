@@ -55,6 +55,7 @@ void check_every_algorithm_is_exercised(const std::vector<Case>& cases) {
     }
   }
   if (test_devices().empty()) GTEST_SKIP() << "no device is selected";
+  uses.erase("gpu_cudnn");  // It may be missing. cudnn_test.cpp gives it a stand-in.
   EXPECT_FALSE(uses.empty());
   for (const auto& [algorithm, count] : uses) {
     EXPECT_GT(count, 0) << algorithm << " refuses every case: add one to conformance/problems/";
@@ -73,7 +74,8 @@ void check_tuner(const std::vector<Case>& cases) {
       std::vector<Plan> plans;
       std::size_t workspace_bytes = 0;
       for (const std::string& name : device.candidates(tested.problem)) {
-        const Choice choice = choose(tested.problem, backend.info(), {.algorithm = name});
+        const Choice choice =
+            choose(tested.problem, backend.info(), {.algorithm = name, .reproducible = false});
         plans.push_back(plan(backend, tested.problem, choice));
         workspace_bytes = std::max(workspace_bytes, plans.back().workspace_bytes());
       }

@@ -1,5 +1,7 @@
 """Streams, graphs and memory on a GPU. The other files run there too."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -48,6 +50,33 @@ def test_a_graph_captures_and_replays(gpu, warm, side):
         x.copy_(whole_numbers(*x.shape))
         graph.replay()
         assert torch.equal(result.cpu(), expected(x, w))
+
+
+def test_cudnn_serves_threads_streams_and_graphs(gpu):
+    if not sd.explain(
+        "conv x=float32[2,32,9,9] w=float32[32,32,3,3]", algorithm="gpu_cudnn"
+    ).choice.name:
+        pytest.skip("needs cuDNN")
+    w = whole_numbers(32, 32, 3, 3).to(gpu)
+
+    def convolve(x):
+        return sd.conv(x, w, algorithm="gpu_cudnn")
+
+    def on_a_stream(x):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            return [convolve(x.to(gpu)).cpu() for _ in range(20)]
+
+    inputs = [whole_numbers(2, 32, 9, 9) for _ in range(4)]
+    with ThreadPoolExecutor(len(inputs)) as pool:
+        for x, results in zip(inputs, pool.map(on_a_stream, inputs), strict=True):
+            assert all(torch.equal(y, F.conv2d(x, w.cpu())) for y in results)
+
+    x = whole_numbers(3, 32, 8, 8).to(gpu)  # A new shape, so it is planned within the capture.
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = convolve(x)
+    graph.replay()
+    assert torch.equal(result.cpu(), F.conv2d(x.cpu(), w.cpu()))
 
 
 def test_results_come_from_pytorchs_allocator(gpu):

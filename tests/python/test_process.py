@@ -127,11 +127,12 @@ def test_a_missing_device_is_a_stridon_error():
         sd.explain("sort x=float32[4]", "cuda:99")
 
 
-def test_the_extension_searches_the_folder_of_pytorchs_nvrtc():
+@pytest.mark.parametrize("name", ["nvrtc", "cudnn"])
+def test_the_extension_searches_the_folders_of_pytorchs_libraries(name):
     package = Path(sd.__file__).resolve().parent
-    folders = {library.parent for library in package.parent.glob("nvidia/**/libnvrtc.so.*")}
+    folders = {library.parent for library in package.parent.glob(f"nvidia/**/lib{name}.so.*")}
     if not folders:
-        pytest.skip("no NVRTC wheel is installed beside the package")
+        pytest.skip(f"no {name} wheel is installed beside the package")
     [extension] = package.glob("_core*.so")
     run_path = re.findall(rb"\$ORIGIN/([^:\0]+)", extension.read_bytes())
     assert folders <= {(package / entry.decode()).resolve() for entry in run_path}

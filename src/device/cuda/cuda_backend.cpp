@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/errors.h"
+#include "device/cuda/cudnn.h"
 #include "device/cuda/driver.h"
 #include "device/cuda/nvrtc.h"
 #include "device/kernel_cache.h"
@@ -95,6 +96,7 @@ class CudaBackend final : public Backend {
              .max_shared_bytes = attribute(DeviceAttribute::max_shared_bytes_opt_in),
              .max_blocks = attribute(DeviceAttribute::max_grid_width),
              .matrix_tiles = capability >= 80};
+    info_.conv_library = cudnn_.get();
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -189,6 +191,12 @@ class CudaBackend final : public Backend {
   std::mutex starting_;
   Handle context_ = nullptr;
   Handle pool_ = nullptr;
+  const std::unique_ptr<ConvLibrary> cudnn_ =
+      cudnn::make_library(cudnn::library_name(), [this](const std::function<void()>& body) {
+        const ContextScope scope(driver_, context());
+        const RelaxedCapture relaxed(driver_);
+        body();
+      });
 };
 
 }  // namespace

@@ -4,6 +4,7 @@ namespace stridon {
 
 std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(ConvProblem, gpu_cudnn),      // It objects unless it is the fastest.
       STRIDON_ALGORITHM(ConvProblem, gpu_depthwise),  // Small filters, in registers.
       STRIDON_ALGORITHM(ConvProblem, gpu_planes),     // Any other depthwise filter.
       STRIDON_ALGORITHM(ConvProblem, gpu_im2col),     // Large patches that do not overlap.

@@ -4,6 +4,7 @@ namespace stridon {
 
 std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device) {
   const std::vector algorithms{
+      STRIDON_ALGORITHM(FilterProblem, gpu_cudnn),  // It objects unless it is the fastest.
       STRIDON_ALGORITHM(FilterProblem, gpu_depthwise),
       STRIDON_ALGORITHM(FilterProblem, gpu_planes),
       STRIDON_ALGORITHM(FilterProblem, gpu_pointwise),

@@ -118,4 +118,28 @@ void conv_filter_total(const FilterArgs& args, const T* x, const T* grad, T* dw,
   }
 }
 
+inline constexpr int repaired_taps = 8 * filter_threads;
+
+/// Sums again each NaN that another library has left in a dense and aligned dw.
+template <class T, class Index>
+void conv_filter_repair(const FilterArgs& args, const T* x, const T* grad, T* dw) {
+  TotalScratch& scratch = *shared<TotalScratch>();
+  const i64 first = i64{block_index()} * repaired_taps;
+  const i64 end = min(first + repaired_taps, args.taps.count);
+  const i64 own = first + 8 * thread_index();
+  bool failed = false;
+  if (own + 8 <= end) {
+    const auto sums = read<8>(dw + own);
+    STRIDON_UNROLL
+    for (int i = 0; i < 8; ++i) failed |= is_nan(widen(sums[i]));
+  } else {
+    STRIDON_NO_UNROLL
+    for (i64 tap = own; tap < end; ++tap) failed |= is_nan(widen(dw[tap]));
+  }
+  if (block_sum(failed ? 1U : 0U, scratch.counts) == 0) return;
+  for (i64 tap = first; tap < end; ++tap) {
+    if (is_nan(widen(dw[tap]))) sum_tap(args, static_cast<Index>(tap), x, grad, dw, scratch.slots);
+  }
+}
+
 }  // namespace stridon::kernel

@@ -1,6 +1,8 @@
 // A transposed convolution is a convolution of the spread input with the flipped filter, so it has
 // convolution's algorithms.
 
+#include <algorithm>
+
 #include "core/layouts.h"
 #include "ops/conv_transpose/problem.h"
 #include "ops/relayout/problem.h"
@@ -60,18 +62,19 @@ std::vector<Offer> offers(const TransposedProblem& problem, const DeviceInfo& de
   const std::vector<Slot> slots = std::exchange(gather.slots, conv_slots());
 
   std::vector<Offer> found = offers(gather, device);
-  std::erase_if(found, [](const Offer& offer) { return offer.algorithm == "reference"; });
   for (Offer& offer : found) {
-    for (Recipe& recipe : offer.proposal.recipes) {
+    offer.proposal.change_recipes([first_steps, slots](Recipe& recipe) {
       Recipe whole = first_steps;
       whole.summary = recipe.summary;
       whole.append(recipe, slots, {slots[4]});
       recipe = std::move(whole);
-    }
+    });
   }
-  for (Offer& offer :
-       collect_offers({STRIDON_ALGORITHM(TransposedProblem, reference)}, problem, device)) {
-    found.push_back(std::move(offer));
+  // These have a pass of their own, which takes the place of convolution's.
+  const std::vector own{STRIDON_ALGORITHM(TransposedProblem, gpu_cudnn),
+                        STRIDON_ALGORITHM(TransposedProblem, reference)};
+  for (Offer& offer : collect_offers(own, problem, device)) {
+    *std::ranges::find(found, offer.algorithm, &Offer::algorithm) = std::move(offer);
   }
   return found;
 }

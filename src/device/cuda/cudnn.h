@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "device/conv_library.h"
+
+namespace stridon::cudnn {
+
+/// Runs its argument with the device's context current.
+using InContext = std::function<void(const std::function<void()>&)>;
+
+/// What STRIDON_CUDNN names, else the usual name for the loader to find. Empty if it says "off".
+std::string library_name();
+
+/// Loads nothing until it is asked for engines. Their calls must not outlive it.
+std::unique_ptr<ConvLibrary> make_library(std::string name, InContext in_context);
+
+}  // namespace stridon::cudnn

@@ -1,0 +1,9 @@
+#include "ops/conv/gpu_library.h"
+
+namespace stridon {
+
+Proposal gpu_cudnn(const ConvProblem& problem, const DeviceInfo& device) {
+  return library_proposal(ConvPass::forward, problem, device);
+}
+
+}  // namespace stridon
