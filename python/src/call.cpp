@@ -85,7 +85,7 @@ nb::object Call::copy(nb::handle src, nb::handle dst) {
 }
 
 nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
-                     std::span<const Output> outputs) const {
+                     std::span<const Output> outputs, PackedFilter* packed) const {
   std::array<Layout, max_inputs> input_layouts;
   std::array<const void*, max_inputs> sources{};
   for (std::size_t place = 0; place < inputs.size(); ++place) {
@@ -96,7 +96,7 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   for (std::size_t place = 0; place < outputs.size(); ++place) {
     output_layouts.at(place) = outputs[place].tensor.layout;
   }
-  const Plan plan = in_library([&] {
+  Plan plan = in_library([&] {
     return cached_plan(device_, operation, std::span(input_layouts).first(inputs.size()),
                        std::span(output_layouts).first(outputs.size()), options_);
   });
@@ -124,6 +124,10 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   }
 
   const Stream stream = kind_->current_stream(device_);
+  if (packed != nullptr) {
+    plan = packed->plan ? *packed->plan : in_library([&] { return plan.pack(stream, sources[1]); });
+    packed->plan = plan;
+  }
   in_library([&] {
     plan.run(stream, std::span(sources).first(inputs.size()),
              std::span(targets).first(planned.size()), {workspace.data, bytes});

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "array_kind.h"
-#include "stridon/problem.h"
+#include "stridon/plan.h"
 
 namespace stridon::python {
 
@@ -17,6 +17,11 @@ using Algorithm = std::optional<std::string>;
 
 /// What set_options() gave, with this algorithm. The caller holds the GIL.
 Options options_with(const Algorithm& algorithm);
+
+/// Keeps the plan of a convolution with a constant filter, which its first run packs.
+struct PackedFilter {
+  std::optional<Plan> plan;
+};
 
 /// One call of an operator from Python. The first array viewed fixes the framework and the device.
 class Call {
@@ -69,7 +74,7 @@ class Call {
 
   /// Plans, allocates and runs. Returns the one result, or a pair of them.
   nb::object run(const Operation& operation, std::span<const Tensor> inputs,
-                 std::span<const Output> outputs) const;
+                 std::span<const Output> outputs, PackedFilter* packed = nullptr) const;
 
   nb::object run(const Operation& operation, std::initializer_list<Tensor> inputs,
                  std::initializer_list<Output> outputs = {}) const {

@@ -60,6 +60,7 @@ struct ArgumentWriter {
     arguments["activation"] = to_object(op.activation);
     arguments["negative_slope"] = op.negative_slope;
     arguments["tf32"] = op.tf32;
+    arguments["constant_filter"] = op.constant_filter;
   }
 
   void operator()(const ConvTranspose& op) {
@@ -150,7 +151,8 @@ Tensor within(const Call& call, const Tensor& storage, const Layout& layout) {
   return {static_cast<std::byte*>(storage.data) + lead_of(layout), layout, storage.device};
 }
 
-void run_on_storages(const Problem& problem, const nb::dict& storages, const Algorithm& algorithm) {
+void run_on_storages(const Problem& problem, const nb::dict& storages, const Algorithm& algorithm,
+                     PackedFilter* packed) {
   Call call(problem.operator_name(), algorithm);
   std::vector<Tensor> inputs(problem.inputs().size());
   for (std::size_t place = 0; place < inputs.size(); ++place) {
@@ -166,7 +168,7 @@ void run_on_storages(const Problem& problem, const nb::dict& storages, const Alg
     outputs[place] = call.output(name, storages[nb::cast(name)]);
     outputs[place].tensor = within(call, outputs[place].tensor, problem.outputs()[place]);
   }
-  call.run(problem.operation(), inputs, outputs);
+  call.run(problem.operation(), inputs, outputs, packed);
 }
 
 }  // namespace
@@ -182,6 +184,7 @@ void bind_problems(nb::module_& module) {
                    [](const Layout& layout) { return name(storage_dtype_of(layout)); })
       .def_prop_ro("storage_size", storage_size_of)
       .def("__str__", &Layout::text);
+  nb::class_<PackedFilter>(module, "PackedFilter").def(nb::init<>());
   nb::class_<Problem>(module, "Problem")
       .def_static("parse", &Problem::parse, "text"_a)
       .def_prop_ro("operator", &Problem::operator_name)
@@ -190,7 +193,8 @@ void bind_problems(nb::module_& module) {
       .def_prop_ro("outputs",
                    [](const Problem& p) { return by_name(p.output_names(), p.outputs()); })
       .def("forward", forward_of)
-      .def("run", run_on_storages, "storages"_a, "algorithm"_a = nb::none())
+      .def("run", run_on_storages, "storages"_a, "algorithm"_a = nb::none(),
+           "packed"_a = nb::none())
       .def("__str__", &Problem::text);
 }
 

@@ -245,6 +245,8 @@ class Candidate:
     @property
     def workspace_bytes(self) -> int: ...
     @property
+    def reproducible(self) -> bool: ...
+    @property
     def seconds(self) -> float: ...
     @property
     def fault(self) -> str: ...
@@ -288,6 +290,7 @@ def set_options(
     search: Literal["heuristic", "measure"] = "heuristic",
     tuning_file: str | PathLike[str] | None = None,
     max_workspace_bytes: int | None = None,
+    reproducible: bool = True,
 ) -> None: ...
 
 # The rest is private to the benchmark. A storage is a flat array of `storage_size` items that
@@ -303,6 +306,8 @@ class Layout:
     storage_dtype: str
     storage_size: int
 
+class PackedFilter: ...
+
 class Problem:
     operator: str
     arguments: dict[str, Any]
@@ -311,4 +316,9 @@ class Problem:
     @staticmethod
     def parse(text: str) -> Problem: ...
     def forward(self) -> Problem: ...
-    def run(self, storages: dict[str, Any], algorithm: str | None = None) -> None: ...
+    def run(
+        self,
+        storages: dict[str, Any],
+        algorithm: str | None = None,
+        packed: PackedFilter | None = None,
+    ) -> None: ...

@@ -121,6 +121,19 @@ def test_bench_runs_the_reported_cases(bench, monkeypatch):
     assert (status, [len(result["peer_seconds"]) for result in results]) == (0, [2, 2, 2, 0, 1, 1])
 
 
+def test_bench_packs_a_constant_filter_for_each_candidate(bench, device):
+    problem = "conv x=float32[1,8,6,6] w=float32[8,8,3,3] constant_filter=true"
+    status, results = bench(problem, "--candidates", "--allow-nonreproducible", "--device", device)
+    assert status == 0
+    assert len(results) > 1
+
+
+def test_bench_times_the_first_call_on_each_new_shape(bench):
+    status, results = bench("sweep-shapes", "--no-peers", "--device", "cpu")
+    assert (status, len({result["problem"] for result in results})) == (0, 40)
+    assert all(result["first_call_seconds"] > 0 for result in results)
+
+
 def test_bench_without_pytorch_uses_the_cpu():
     code = "import sys; sys.modules['torch'] = None; import stridon.__main__"
     output = subprocess.check_output([sys.executable, "-c", code, "bench", *PROBLEMS], text=True)
@@ -133,6 +146,7 @@ def test_bench_gives_each_candidate_a_row(bench, device):
     status, results = bench(TOPK, "--candidates", "--no-peers", "--device", device)
     explanation = sd.explain(TOPK, device)
     listed = [c for v in explanation.verdicts if not v.reference for c in v.candidates]
+    assert all(candidate.reproducible for candidate in listed)
     expected = [(c.name, c.summary, {}) for c in listed or [explanation.choice]]
     assert (status, [(r["algorithm"], r["summary"], r["peer_seconds"]) for r in results]) == (
         0,

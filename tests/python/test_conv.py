@@ -185,9 +185,9 @@ def test_an_infinite_gradient_reaches_only_its_sums(backend):
 
 
 def test_reported_odd_channels(backend):
-    grad = torch.randn(1, 17, 31, 45).half().permute(0, 3, 1, 2)
+    grad = torch.randn(1, 129, 241, 45).half().permute(0, 3, 1, 2)
     w = (torch.randn(45, 2, 2, 90) / 7).half().permute(0, 3, 1, 2)
-    shape = (1, 90, 32, 60)
+    shape = (1, 90, 256, 480)
     dx = sd.conv_backward_data(backend.put(grad), shape, backend.put(w), stride=2, padding=1)
     exact = torch.nn.grad.conv2d_input(shape, w.double(), grad.double(), stride=2, padding=1)
     assert_rounded(backend.get(dx), exact, torch.float16)

@@ -1,5 +1,6 @@
 """Checks and times one case."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ class Result:
     summary: str = ""
     status: Literal["ok", "wrong", "failed"] = "failed"
     seconds: float | None = None
+    first_call_seconds: float | None = None
     peer_seconds: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -75,13 +77,22 @@ class Runner:
                 f"{v.algorithm}: {v.reason}" for v in verdicts if forced in ("", v.algorithm)
             )
             raise ValueError("; ".join(refusals) or f"there is no algorithm '{forced}'")
+        if not self.every_candidate:
+            return [explanation.choice]
         listed = [each for v in verdicts if not v.reference for each in v.candidates]
-        return listed if self.every_candidate and listed else [explanation.choice]
+        return [each for each in listed if self._admits(case, each)] or [explanation.choice]
+
+    def _admits(self, case: Case, candidate: stridon.Candidate) -> bool:
+        forced = stridon.explain(str(case.problem), self.arrays.device, algorithm=candidate.name)
+        return bool(forced.choice.name)
 
     def _check_and_time(
         self, workload: Workload, expected: dict[str, Array], result: Result
     ) -> None:
-        actual = workload.results(workload.run(workload.inputs, result.algorithm, poison=True))
+        start = time.perf_counter()
+        storages = workload.run(workload.inputs, result.algorithm, poison=True)
+        result.first_call_seconds = time.perf_counter() - start
+        actual = workload.results(storages)
         if fault := find_fault(workload.case.problem, self.arrays, actual, expected):
             result.status, result.notes = "wrong", (fault,)
             return

@@ -150,6 +150,13 @@ def _random_dense() -> Iterator[dict[str, Any]]:
         }
 
 
+def _changing_shapes() -> Iterator[str]:
+    """The first layer of a text recogniser, whose lines all differ in width."""
+    for width in range(90, 481, 10):
+        batch = 1 + width // 10 * 5 % 8
+        yield f"conv x=float32[{batch},3,48,{width}] w=float32[16,3,3,3] stride=2 padding=1"
+
+
 # A sweep gives the text of problems, or entries.
 SWEEPS: dict[str, Callable[[], Iterator[str | dict[str, Any]]]] = {
     "sweep-topk": _selections,
@@ -158,4 +165,5 @@ SWEEPS: dict[str, Callable[[], Iterator[str | dict[str, Any]]]] = {
     "sweep-filter": _filters,
     "sweep-depthwise": lambda: islice(_random_depthwise(), DEPTHWISE_PROBLEMS),
     "sweep-dense": lambda: islice(_random_dense(), DENSE_PROBLEMS),
+    "sweep-shapes": _changing_shapes,
 }

@@ -1,12 +1,13 @@
 """A case's data, and Stridon's run on it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
 
-from stridon._core import Layout, Problem
+from stridon._core import Layout, PackedFilter, Problem
 from stridon.bench.arrays import Array, Arrays, Storages
 from stridon.bench.cases import Case
 from stridon.bench.floor import moved_bytes
@@ -21,6 +22,9 @@ class Workload:
         self.case = case
         self.arrays = arrays
         problem = case.problem
+        self._has_constant_filter = problem.arguments.get("constant_filter", False)
+        # One for each algorithm. Every set of inputs holds the same filter.
+        self._packed: dict[str | None, PackedFilter] = defaultdict(PackedFilter)
         forward = problem.forward() if problem.operator.endswith("_backward") else None
         self._earlier = forward if case.trains else None
         self.layouts = (forward.inputs | forward.outputs if forward else {}) | problem.inputs
@@ -64,12 +68,16 @@ class Workload:
             {n: each.to(self.arrays.device) for n, each in results.items()} if on_gpu else results
         )
 
-    @staticmethod
     def _run_step(
-        step: Problem, inputs: Storages, algorithm: str | None, allocate: Callable[[Layout], Array]
+        self,
+        step: Problem,
+        inputs: Storages,
+        algorithm: str | None,
+        allocate: Callable[[Layout], Array],
     ) -> Storages:
         storages = inputs | {name: allocate(layout) for name, layout in step.outputs.items()}
-        step.run(storages, algorithm)
+        packed = self._packed[algorithm] if self._has_constant_filter else None
+        step.run(storages, algorithm, packed)
         return storages
 
     @cached_property
