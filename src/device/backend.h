@@ -26,8 +26,10 @@ struct DeviceInfo {
   int max_threads = 0;       ///< In a block.
   int max_shared_bytes = 0;  ///< For a block.
   std::int64_t max_blocks = 0;
-  bool matrix_tiles = false;            ///< Whether kernels may call multiply_blocks().
-  ConvLibrary* conv_library = nullptr;  ///< The vendor's, which may yet fail to load.
+  bool matrix_tiles = false;  ///< Whether kernels may call multiply_blocks().
+  bool hopper = false;        ///< Whether they may use kernel/pipeline.h.
+  /// The vendor's, which may yet fail to load.
+  ConvLibrary* conv_library = nullptr;
 };
 
 class LoadedKernel {

@@ -26,7 +26,7 @@ std::string objection_to_library(ConvPass pass, const ConvProblem& p, const Devi
   // With no matrix units, gpu_implicit_gemm is level with it or ahead.
   bool wins =
       (!single || p.tf32) && channels >= 32 && (p.group_inputs() | p.group_outputs()) % 8 == 0;
-  if (device.architecture == "sm_90" && !single) {
+  if (device.hopper && !single) {
     const double products_per_byte = static_cast<double>(p.y.elements()) *
                                      static_cast<double>(p.taps() * p.group_inputs()) /
                                      static_cast<double>(p.operand_bytes());

@@ -7,6 +7,9 @@ std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device
       STRIDON_ALGORITHM(FilterProblem, gpu_cudnn),  // It objects unless it is the fastest.
       STRIDON_ALGORITHM(FilterProblem, gpu_depthwise),
       STRIDON_ALGORITHM(FilterProblem, gpu_planes),
+      STRIDON_ALGORITHM(FilterProblem, gpu_few_channels),
+      STRIDON_ALGORITHM(FilterProblem, gpu_narrow_groups),
+      STRIDON_ALGORITHM(FilterProblem, gpu_hopper),
       STRIDON_ALGORITHM(FilterProblem, gpu_pointwise),
       STRIDON_ALGORITHM(FilterProblem, gpu_implicit_gemm),
       STRIDON_ALGORITHM(FilterProblem, gpu_general),
