@@ -157,8 +157,11 @@ std::vector<Offer> offers(const Problem& problem, const DeviceInfo& device) {
 }
 
 Choice choose(const Problem& problem, const DeviceInfo& device, const Options& options) {
-  Choice choice = blame(problem.operator_name(),
-                        [&] { return choose(in_full(offers(problem, device)), device, options); });
+  Choice choice = blame(problem.operator_name(), [&] {
+    std::vector<Offer> found = offers(problem, device);
+    if (options.algorithm.empty()) found = in_full(std::move(found));
+    return choose(std::move(found), device, options);
+  });
   choice.explanation.problem = problem.text();
   choice.explanation.device = device.name;
   return choice;

@@ -11,7 +11,8 @@ namespace stridon {
 /// Every algorithm's answer, in order of preference.
 std::vector<Offer> offers(const Problem& problem, const DeviceInfo& device);
 
-/// Lists every candidate. Compiles nothing, so it needs only a description of the device.
+/// Lists every candidate, unless one algorithm is forced. Compiles nothing, so it needs only a
+/// description of the device.
 Choice choose(const Problem& problem, const DeviceInfo& device, const Options& options = {});
 
 /// Whether its plan must be given the filter, input 1, by Plan::pack.

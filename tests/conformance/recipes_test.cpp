@@ -18,7 +18,8 @@ std::size_t kernels_for_changing_shapes(const std::string& pattern) {
   for (int width = 90; width <= 480; ++width) {
     const int batch = 1 + width * 5 % 8;
     const Problem problem = Problem::parse(fmt::format(fmt::runtime(pattern), batch, width));
-    for (const KernelLaunch& launch : launches_of(choose(problem, describe_h100()).recipe)) {
+    const DeviceInfo h100 = describe_h100();
+    for (const KernelLaunch& launch : launches_of(choose(offers(problem, h100), h100).recipe)) {
       sources.insert(launch.kernel.source());
     }
   }

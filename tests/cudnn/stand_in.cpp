@@ -209,8 +209,11 @@ Status cudnnBackendGetAttribute(Handle handle, Attribute name, Type /*type*/, st
             Kind::enginecfg_descriptor, {}, true, i, &self.child(engineheur_operation_graph)};
       }
       return 0;
-    case enginecfg_engine: object(results[0]).rank = self.rank; [[fallthrough]];
-    case enginecfg_knob_choices: *count = 1; return 0;
+    case enginecfg_engine:
+    case enginecfg_knob_choices:
+      object(results[0]).rank = self.rank;
+      *count = 1;
+      return 0;
     case knob_choice_knob_type: return answer(std::vector{14}, room, count, to);
     case knob_choice_knob_value: return answer(Numbers{self.rank}, room, count, to);
     case engine_global_index: return answer(Numbers{chosen.engine}, room, count, to);
