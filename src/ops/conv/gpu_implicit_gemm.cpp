@@ -51,9 +51,8 @@ std::vector<GemmOperands> ways_to_read(const ConvProblem& given, const DeviceInf
   }
   const Vectors x = input_vectors(given);
   if (x.of_channels && x.width >= width) return ways;
-  // A product with no matrix tiles hides the cost of reading a slice's channels one by one.
-  const bool good_in_place =
-      !x.of_channels && (x.width >= 4 || (bytes == 4 && given.group_inputs() % 16 == 0));
+  // A product with no matrix tiles hides the cost of reading elements one by one.
+  const bool good_in_place = !x.of_channels && (x.width >= 4 || bytes == 4);
   GemmOperands both = copying(true, width);
   const bool first = !good_in_place && both.copies.workspace_bytes <= given.workspace_budget();
   ways.insert(first ? ways.begin() : ways.end(), std::move(both));

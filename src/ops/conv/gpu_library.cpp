@@ -20,7 +20,7 @@ bool is_dense(const Layout& layout, bool last) {
 }
 
 /// Where Stridon's own kernels are the faster. Empty if the library's are.
-std::string objection_to_library(ConvPass pass, const ConvProblem& p, const DeviceInfo& device) {
+std::string objection_to_library(const ConvProblem& p, const DeviceInfo& device) {
   const std::int64_t channels = std::min(p.group_inputs(), p.group_outputs());
   const bool single = p.x.dtype == DType::float32;
   // With no matrix units, gpu_implicit_gemm is level with it or ahead.
@@ -30,10 +30,8 @@ std::string objection_to_library(ConvPass pass, const ConvProblem& p, const Devi
     const double products_per_byte = static_cast<double>(p.y.elements()) *
                                      static_cast<double>(p.taps() * p.group_inputs()) /
                                      static_cast<double>(p.operand_bytes());
-    const bool strided =
-        std::ranges::any_of(p.axes, [](const WindowAxis& a) { return a.stride > 1; });
     wins = wins && channels >= 256 && is_dense(p.x, true) && is_dense(p.y, true) &&
-           products_per_byte >= 130 && !(pass == ConvPass::data && strided);
+           products_per_byte >= 130;
   }
   return wins ? "" : "Stridon's own kernels are faster on such a layer";
 }
@@ -167,7 +165,7 @@ Proposal library_proposal(ConvPass pass, const ConvProblem& forward, const Devic
     }
     return proposal.recipes.empty() ? Proposal{.objection = failure} : proposal;
   };
-  return {.objection = objection_to_library(pass, problem, device), .deferred = list};
+  return {.objection = objection_to_library(problem, device), .deferred = list};
 }
 
 }  // namespace stridon
