@@ -47,6 +47,20 @@ TEST(Workspace, Im2colTakesChunksThatFit) {
   }
 }
 
+TEST(Workspace, PatchesAreWrittenOutButPointsAreNot) {
+  const auto choice = [](const char* text) {
+    return choose(Problem::parse(text), describe_h100("sm_80")).explanation.choice;
+  };
+  EXPECT_EQ(choice("conv x=float16[64,3,224,224] w=float16[768,3,16,16] stride=16").name,
+            "gpu_im2col#0");
+  for (const char* text :
+       {"conv x=float16[128,64,56,56] w=float16[256,64,1,1]",
+        "conv x=bfloat16[8192,3,2,16,16] w=bfloat16[1152,3,2,16,16] stride=16"}) {
+    EXPECT_EQ(choice(text).name, "gpu_pointwise#0");
+    EXPECT_EQ(choice(text).workspace_bytes, 0);
+  }
+}
+
 TEST(Workspace, TheDefaultTakesNoMoreThanTheOperandsAnd32MB) {
   for (const char* text :
        {"conv x=float16[64,5,512,512] w=float16[1,5,3,3]",
@@ -54,8 +68,8 @@ TEST(Workspace, TheDefaultTakesNoMoreThanTheOperandsAnd32MB) {
         "conv x=float16[512,3,224,224] w=float16[768,3,14,14] stride=14",
         "conv x=float16[128,64,56,56] w=float16[64,64,3,3] padding=1",
         "conv_backward_data grad=float16[64,9,256,256] w=float16[9,2,3,3] dx=float16[64,2,258,258]",
-        "conv_backward_filter grad=float16[64,2,510,510] x=float16[64,5,512,512] "
-        "dw=float16[2,5,3,3]"}) {
+        "conv_backward_filter grad=float16[9,2,9999999] x=float16[9,5,9999999] "
+        "dw=float16[2,5,1]"}) {
     const Problem problem = Problem::parse(text);
     const std::int64_t operands = problem.inputs()[0].bytes().size() +
                                   problem.inputs()[1].bytes().size() +

@@ -46,13 +46,13 @@ kernel::ColumnsShape columns_shape(const ConvProblem& p) {
 
 class Columns {
  public:
-  Columns(const ConvProblem& problem, const DeviceInfo& device)
+  Columns(const ConvProblem& problem, DeviceInfo device)
       : problem_(problem),
         gathered_(with_channels_in_rows(problem)),
-        device_(device),
+        device_(std::move(device)),
         bytes_(element_bytes(problem.x.dtype)),
         row_(round_up<std::int64_t>(problem.taps() * problem.group_inputs(), 16 / bytes_)) {
-    device_.conv_library = nullptr;
+    device_.conv_library = nullptr;  // A stem should not be what loads it.
     flatten_filter();
   }
 
@@ -228,7 +228,8 @@ bool has_large_patches(const ConvProblem& problem) {
 }  // namespace
 
 Proposal gpu_im2col(const ConvProblem& problem, const DeviceInfo& device) {
-  if (std::string reason = gemm_refusal(problem); !reason.empty()) return {.objection = reason};
+  if (const std::string reason = gemm_refusal(problem); !reason.empty())
+    return {.objection = reason};
   if (problem.taps() == 1) return refuse("a filter of one tap needs no windows");
   if (as_pointwise(problem)) return refuse("x is the matrix of windows already");
   return {.objection =

@@ -152,7 +152,7 @@ Proposal library_proposal(ConvPass pass, const ConvProblem& forward, const Devic
   const ConvProblem problem = pass != ConvPass::data && forward.taps() > 1
                                   ? as_pointwise(forward).value_or(forward)
                                   : forward;
-  if (std::string reason = refusal(problem); !reason.empty()) return {.objection = reason};
+  if (const std::string reason = refusal(problem); !reason.empty()) return {.objection = reason};
   const auto list = [=] {
     Proposal proposal;
     std::string failure = "it has no engine that keeps the contract";
