@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "device/conv_library.h"
 #include "device/kernel.h"
 #include "stridon/device.h"
 
@@ -27,6 +28,8 @@ struct DeviceInfo {
   std::int64_t max_blocks = 0;
   bool matrix_tiles = false;  ///< Whether kernels may call multiply_blocks().
   bool hopper = false;        ///< Whether they may use kernel/pipeline.h.
+  /// The vendor's, which may yet fail to load.
+  ConvLibrary* conv_library = nullptr;
 };
 
 class LoadedKernel {
