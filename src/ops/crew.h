@@ -38,6 +38,11 @@ inline int shared_bytes_for(int blocks, const DeviceInfo& device) {
   return (device.max_shared_bytes + shared_reserve) / blocks - shared_reserve;
 }
 
+inline std::string crew_text(const kernel::Crew& crew, int blocks) {
+  return fmt::format("{}{} loading and {} multiplying groups", blocks > 1 ? "twice " : "",
+                     crew.loaders, crew.multipliers);
+}
+
 /// The widths that kernel::start_wide_product takes.
 inline constexpr std::array wide_columns{256, 192, 160, 128, 96, 64, 32, 16, 8};
 

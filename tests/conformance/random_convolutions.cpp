@@ -74,15 +74,28 @@ Problem ordinary_depthwise(Random& dice) {
 }
 
 Problem ordinary_dense(Random& dice) {
-  const int rank = dice.pick({2, 2, 3});
-  const std::int64_t window = dice.pick({1, 3, 3});
-  Dims x{dice.between(1, 2), dice.pick({3, 8, 8, 16, 24, 32})};
-  Dims w{dice.pick({8, 16}), x[1]};
-  for (int axis = 0; axis < rank; ++axis) {
-    x.push_back(axis == rank - 1 ? dice.pick({7, 8, 14, 16, 28}) : dice.between(3, 14));
-    w.push_back(window);
+  const int rank = dice.pick({1, 2, 2, 2, 3});
+  const std::int64_t window = dice.pick({1, 2, 3, 3, 3, rank == 3 ? 1 : 5});
+  const std::int64_t dilation = dice.pick({1, 1, 1, 1, 2});
+  const std::int64_t groups = dice.pick({1, 1, 1, 2, 6});
+  const Conv op{.stride = {dice.pick({1, 1, 2, 2, 3})},
+                .padding = {(window - 1) * dilation / 2},
+                .dilation = {dilation},
+                .groups = groups};
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const std::int64_t inputs = dice.pick({3, 4, 8, 16, 24, 32, 64, 80});
+    Dims x{dice.between(1, 3), groups * inputs};
+    Dims w{groups * dice.pick({3, 4, 8, 16, 32, 40, 96}), inputs};
+    for (int axis = 0; axis < rank; ++axis) {
+      const std::int64_t width =
+          dice.pick({7, 8, 14, 16, 28}) * (rank == 1 ? dice.between(1, 12) : 1);
+      x.push_back(axis == rank - 1 ? width : dice.between(3, 14));
+      w.push_back(window);
+    }
+    Problem forward = in_a_usual_layout(dice, op, x, w);
+    if (count_products(forward) <= max_products) return forward;
   }
-  return in_a_usual_layout(dice, {.stride = {dice.pick({1, 1, 2})}, .padding = {window / 2}}, x, w);
+  throw ValueError("too much work");
 }
 
 Problem awkward_shapes(Random& dice) {
@@ -107,7 +120,7 @@ Problem awkward_shapes(Random& dice) {
 }
 
 Problem draw_forward(Random& dice, Style style) {
-  const Generator usual = dice.one_in(3) ? ordinary_dense : ordinary_depthwise;
+  const Generator usual = dice.one_in(2) ? ordinary_dense : ordinary_depthwise;
   Problem forward = style == Style::awkward ? awkward_shapes(dice) : usual(dice);
   require(count_products(forward) <= max_products, "too much work");
   return forward;

@@ -32,6 +32,13 @@ std::string hopper_refusal(const ConvProblem& problem, Channels channels,
       problem.w.elements() > 1 << 26 || problem.groups > 1 << 16) {
     return "a tensor has too many positions or weights";
   }
+  for (const WindowAxis& a : problem.axes) {
+    if (a.spread == 1) continue;
+    if (channels == Channels::few && &a == &problem.axes.back())
+      return "the width has a stride to undo";
+    if (a.spread > 64 || (a.dilation > 1 && a.window > 1))
+      return "the stride to undo is large, or comes with a dilation";
+  }
   if (channels == Channels::few) {
     if (problem.groups > 1 || problem.group_inputs() > 8)
       return "there are too many input channels";

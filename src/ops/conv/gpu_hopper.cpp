@@ -2,9 +2,9 @@
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_hopper_tiles.h"
 #include "ops/conv/gpu_operands.h"
-#include "ops/conv/hopper_costs.h"
-#include "ops/conv/phases.h"
-#include "ops/conv/pointwise.h"
+#include "ops/conv/gpu_parts_kernel.h"
+#include "ops/conv/hopper_offers.h"
+#include "ops/relayout/problem.h"
 
 namespace stridon {
 namespace {
@@ -21,7 +21,7 @@ kernel::TensorMap filter_map(const FilterLines& lines, const HopperTiles& tiles)
   const bool woven = weave > 1;
   const std::array<std::int64_t, 4> extents{woven ? 2 : 1, woven ? 4 : 1, run / 2,
                                             tiles.form.groups * lines.group_lines / weave};
-  const std::array steps{1, run, 2, weave};
+  const std::array<std::int64_t, 4> steps{1, run, 2, weave};
   kernel::TensorMap map{};
   map.extents[0] = lines.length;
   map.box[0] = shape.depth;
@@ -35,111 +35,118 @@ kernel::TensorMap filter_map(const FilterLines& lines, const HopperTiles& tiles)
   return map;
 }
 
-void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperTiles& tiles) {
-  const kernel::HopperShape& shape = tiles.shape;
+kernel::HopperArgs hopper_args(const ConvProblem& problem, const HopperWork& work,
+                               const HopperTiles& tiles, const FilterLines& lines) {
   const FilterForm& form = tiles.form;
-  const std::optional<FilterLines> in_place =
-      lines_in_place(problem, form, shape.depth, shape.weave());
-  const FilterLines lines =
-      in_place ? *in_place : pack_lines(recipe, problem, form, shape.depth, shape.weave());
-
-  const int slot_bytes = tiles.slot_bytes();
-  const int first_panel = tiles.filter_slots * slot_bytes;
+  const int first_panel = tiles.filter_slots * tiles.slot_bytes();
   const kernel::RingPlace panels{first_panel, tiles.panels.bytes, tiles.panel_slots,
                                  first_panel + tiles.panel_slots * tiles.panels.bytes};
-  const kernel::RingPlace filter{0, slot_bytes, tiles.filter_slots, panels.barriers_end()};
-  const auto narrow = [](std::int64_t value) { return static_cast<int>(value); };
-  const kernel::HopperArgs args{
+  kernel::HopperArgs args{
       .x = tiles.panels.map(problem.x, 0),
       .w = filter_map(lines, tiles),
       .conv = conv_args(problem, {}),
-      .strips = tiles.tiling.strips(problem.y),
+      .strips = tiles.tiling.strips(work.problem.y),
       .halo = tiles.panels.halo,
       .taps = tiles.panels.taps,
       .panels = panels,
-      .filter = filter,
+      .filter = {0, tiles.slot_bytes(), tiles.filter_slots, panels.barriers_end()},
       .column_tiles = Divisor::of(tiles.column_tiles()),
       .groups = Divisor::of(form.groups),
-      .jobs = narrow(tiles.tiling.tiles(problem.y) * tiles.column_tiles() * form.groups),
+      .shares = Divisor::of(work.phases * tiles.parts),
+      .round_tiles =
+          Divisor::of(divide_up(tiles.blocks, tiles.column_tiles() * form.groups * work.phases)),
+      .spreads = {},
+      .part_stride = problem.y.elements(),
+      .jobs = static_cast<int>(tiles.jobs),
+      .part_panels = tiles.part_panels(),
       .batches = tiles.batches(),
       .step_bytes = tiles.step_bytes(),
-      .group_outputs = narrow(form.outputs),
-      .group_lines = narrow(lines.group_lines),
-      .filter_origin = narrow(lines.origin),
-      .tap_strides = {narrow(lines.tap_strides[0]), narrow(lines.tap_strides[1]),
-                      narrow(lines.tap_strides[2])}};
-  const Kernel kernel{"ops/conv/gpu_hopper_kernel.h",
-                      "conv_hopper",
-                      template_arguments(problem.x.dtype, shape, conv_index_type(problem)),
-                      shape.crew.threads(),
-                      tiles.resident_blocks,
-                      2,
-                      true};
-  std::vector<Slot> slots = problem.slots;
-  slots.push_back(lines.slot);
-  recipe.launch(kernel, {tiles.blocks, filter.barriers_end()}, args, slots);
+      .group_outputs = static_cast<int>(form.outputs),
+      .group_lines = static_cast<int>(lines.group_lines),
+      .filter_origin = static_cast<int>(lines.origin),
+      .tap_strides = {},
+      .lifted_before = {}};
+  for (int axis = 0; axis < 3; ++axis) {
+    const WindowAxis& a = problem.axes[axis];
+    args.spreads[axis] = Divisor::of(a.spread);
+    args.tap_strides[axis] = static_cast<int>(lines.tap_strides[axis]);
+    args.lifted_before[axis] =
+        static_cast<int>(a.before - work.problem.axes[axis].before * a.spread);
+  }
+  if (work.split) args.conv.y = volume_of(work.problem.y);
+  return args;
 }
 
-Proposal propose_unspread(const ConvProblem& whole, Channels channels, const DeviceInfo& device) {
-  const ConvProblem given = channels == Channels::few ? whole : as_pointwise(whole).value_or(whole);
-  Proposal proposal{.objection = hopper_refusal(given, channels, device)};
-  if (!proposal.objection.empty()) return proposal;
+void add_sum_of_parts(Recipe& recipe, const ConvProblem& problem, const Layout& part, int parts,
+                      Slot partials) {
+  const kernel::PartsArgs args{conv_args(problem, {}), volume_of(part), parts};
+  const Kernel kernel{.file = "ops/conv/gpu_parts_kernel.h",
+                      .function = "conv_sum_parts",
+                      .template_arguments = template_arguments(
+                          problem.y.dtype, epilogue_of(problem, {}),
+                          int{is_channels_last(problem.y)}, conv_index_type(problem)),
+                      .starts_early = true};
+  recipe.launch(kernel, {blocks_for(problem.y.elements(), kernel.threads)}, args,
+                {partials, problem.slots[2], problem.slots[3], problem.slots[4]});
+}
 
-  // What threads would have to gather may be quicker to copy first.
-  ConvProblem copied = given;
-  Recipe copying;
-  if (channels != Channels::few)
-    vectorize_channels(copying, copied.x, copied.slots[0], 1, 8, device);
-  struct Way : HopperTiles {
-    bool copies;
-  };
-  std::vector<Way> ways;
-  for (const FilterForm& form : filter_forms(given, channels)) {
-    for (const HopperTiles& tiles : hopper_tiles(given, form, device))
-      ways.push_back({tiles, false});
-    if (copying.steps.empty()) continue;
-    for (HopperTiles& tiles : hopper_tiles(copied, form, device)) {
-      tiles.cycles += K(39, 6700) * copying.steps.size() +
-                      K(40, 0.14) * copying.workspace_bytes / device.processors;
-      ways.push_back({tiles, true});
+struct Forward {
+  using Tiles = HopperTiles;
+  static constexpr auto tiles = hopper_tiles;
+
+  static HopperOperands copied(const ConvProblem& given, Channels channels,
+                               const DeviceInfo& device) {
+    HopperOperands operands{given};
+    ConvProblem& problem = operands.problem;
+    if (channels != Channels::few)
+      vectorize_channels(operands.before, problem.x, problem.slots[0], 1, 8, device);
+    // A phase of a channels-first y has no neighbouring results.
+    if (given.axes[2].spread > 1 && !is_channels_last(given.y) && given.y.shape[1] > 1) {
+      problem.y = Layout::channels_last(given.y.dtype, given.y.shape);
+      canonicalize(problem.y);
+      problem.slots[4] = operands.before.reserve(problem.y.bytes().size());
+      operands.after = relayout_recipe(problem.y, given.y, device);
     }
+    return operands;
   }
-  const auto key = [](const Way& way) {
-    const kernel::HopperShape& shape = way.shape;
-    return std::tuple(way.copies, shape.columns, shape.crew.multipliers, shape.crew.loaders,
-                      shape.own_tiles, way.resident_blocks);
-  };
-  for (const Way* way : best_tiles(ways, key)) {
-    Recipe& recipe = proposal.recipes.emplace_back(way->copies ? copying : Recipe{});
-    recipe.summary = way->text() + fmt::format(" @{}", way - ways.data()) +
-                     (way->copies ? ", on a copy of x" : "");
-    add_launch(recipe, way->copies ? copied : given, *way);
-  }
-  return proposal.recipes.empty() ? refuse("no tile fits on a processor") : proposal;
-}
 
-Proposal propose(const ConvProblem& problem, Channels channels, const DeviceInfo& device) {
-  if (const std::string reason = hopper_refusal(problem, channels, device); !reason.empty()) {
-    return {.objection = reason};
+  static void add_steps(Recipe& recipe, const ConvProblem& problem, const Tiles& tiles,
+                        const DeviceInfo& /*device*/) {
+    const kernel::HopperShape& shape = tiles.shape;
+    const HopperWork work(problem, shape.split != 0);
+    const std::optional<FilterLines> in_place =
+        lines_in_place(problem, tiles.form, shape.depth, shape.weave());
+    const FilterLines lines =
+        in_place ? *in_place : pack_lines(recipe, problem, tiles.form, shape.depth, shape.weave());
+    const kernel::HopperArgs args = hopper_args(problem, work, tiles, lines);
+    const Kernel kernel{
+        .file = "ops/conv/gpu_hopper_kernel.h",
+        .function = "conv_hopper",
+        .template_arguments = template_arguments(problem.x.dtype, shape, conv_index_type(problem)),
+        .threads = shape.crew.threads(),
+        .resident_blocks = tiles.resident_blocks,
+        .tensor_maps = 2,
+        .starts_early = true};
+    std::vector<Slot> slots = problem.slots;
+    slots.push_back(lines.slot);
+    if (work.split) slots[4] = recipe.reserve(work.problem.y.bytes().size() * tiles.parts);
+    recipe.launch(kernel, {tiles.blocks, args.filter.barriers_end()}, args, slots);
+    if (work.split) add_sum_of_parts(recipe, problem, work.problem.y, tiles.parts, slots[4]);
   }
-  return by_phases(problem, device, [&](const ConvProblem& phase) {
-    const bool stays = hopper_refusal(phase, channels, device).empty();
-    return propose_unspread(phase, stays ? channels : Channels::as_given, device);
-  });
-}
+};
 
 }  // namespace
 
 Proposal gpu_few_channels(const ConvProblem& problem, const DeviceInfo& device) {
-  return propose(problem, Channels::few, device);
+  return offer_tiles<Forward>(problem, Channels::few, device);
 }
 
 Proposal gpu_narrow_groups(const ConvProblem& problem, const DeviceInfo& device) {
-  return propose(problem, Channels::narrow_groups, device);
+  return offer_tiles<Forward>(problem, Channels::narrow_groups, device);
 }
 
 Proposal gpu_hopper(const ConvProblem& problem, const DeviceInfo& device) {
-  return propose(problem, Channels::as_given, device);
+  return offer_tiles<Forward>(problem, Channels::as_given, device);
 }
 
 }  // namespace stridon

@@ -2,6 +2,8 @@
 // Loaders stage each tile's input as halo_kernel.h describes. One of them copies the filter, a few
 // taps at a time, or just once if all of it fits. The other groups multiply, as
 // hopper_sums_kernel.h describes.
+//
+// The outputs of a spread input fall into phases, each a plain convolution with some of the taps.
 
 #pragma once
 
@@ -9,15 +11,44 @@
 
 namespace stridon::kernel {
 
+/// Keeps the taps that meet the spread input for the phase with this number. Returns those along
+/// the depth.
+inline int choose_phase(const HopperArgs& args, int number, HopperJob& job) {
+  int taps[3];
+  STRIDON_UNROLL
+  for (int axis = 2; axis >= 0; --axis) {
+    const Divisor& spread = args.spreads[axis];
+    job.phase[axis] = spread.peel(number);
+    job.before[axis] = args.lifted_before[axis] - job.phase[axis];
+    const int first = spread.peel(job.before[axis]);
+    taps[axis] =
+        spread.quotient(static_cast<int>(args.conv.axes[axis].window + spread.value) - 1 - first);
+    job.filter_origin += first * args.tap_strides[axis];
+  }
+  job.inner[0] = taps[1];
+  job.inner[1] = taps[2];
+  return taps[1] * taps[2] == 0 ? 0 : taps[0];
+}
+
 template <HopperShape Shape>
 HopperJob hopper_job(const HopperArgs& args, int number) {
-  HopperJob job;
+  HopperJob job{};
   job.column = args.column_tiles.peel(number) * Shape.columns;
   job.group = args.groups.peel(number);
+  const int share = Shape.phased || Shape.split ? args.shares.peel(number) : 0;
   job.position = number * Shape.positions();
+  job.inner[0] = args.taps.inner[0];
+  job.inner[1] = args.taps.inner[1];
+  job.filter_origin = args.filter_origin;
+
   const WindowAxis& a = args.conv.axes[0];
   int first = 0;
   auto end = static_cast<int>(a.window);
+  if constexpr (Shape.phased) {
+    // Phases differ in their work, so a block takes another in each round.
+    int turn = share + args.round_tiles.quotient(number);
+    end = choose_phase(args, args.shares.peel(turn), job);
+  }
   if (end > 1) {
     // A tile within one plane skips the depth's padding.
     const auto plane_of = [&](int position) {
@@ -25,14 +56,19 @@ HopperJob hopper_job(const HopperArgs& args, int number) {
     };
     int plane = plane_of(job.position);
     if (plane == plane_of(job.position + Shape.positions() - 1)) {
-      const int front =
-          args.strips.planes.peel(plane) * args.halo.depth_stride - args.taps.before[0];
+      const int front = args.strips.planes.peel(plane) * args.halo.depth_stride -
+                        args.taps.before[0] - job.before[0];
       while (first < end && front + first * args.taps.dilation[0] < 0) ++first;
       while (first < end && front + (end - 1) * args.taps.dilation[0] >= a.input) --end;
     }
   }
   job.first_panel = first * args.taps.panels_for_each_depth();
   job.end_panel = end * args.taps.panels_for_each_depth();
+  if constexpr (Shape.split) {
+    job.part = share;
+    job.first_panel = max(job.first_panel, share * args.part_panels);
+    job.end_panel = min(job.end_panel, (share + 1) * args.part_panels);
+  }
   return job;
 }
 
@@ -42,23 +78,25 @@ void copy_filter(const HopperArgs& args, const HopperJob& job, int panel, int ro
                  const Ring& ring) {
   int tap[3];
   const int chunk = args.taps.locate(panel, tap);
-  const int along = args.filter_origin + chunk * Shape.depth + tap[0] * args.tap_strides[0] +
-                    (tap[1] + row) * args.tap_strides[1] + (tap[2] + column) * args.tap_strides[2];
+  const auto stride = [&](int axis) {
+    return args.tap_strides[axis] * (Shape.phased ? static_cast<int>(args.spreads[axis].value) : 1);
+  };
+  const int along = job.filter_origin + chunk * Shape.depth + tap[0] * stride(0) +
+                    (tap[1] + row) * stride(1) + (tap[2] + column) * stride(2);
   const int line = job.group * args.group_lines + job.column;
   expect_bytes(ring.full(), Shape.batch_taps() * Shape.tap_bytes());
   STRIDON_UNROLL
   for (int i = 0; i < Shape.batch_taps(); ++i) {
-    start_box_copy(
-        aligned_shared_memory() + ring.offset() + i * Shape.tap_bytes(), args.w,
-        {along + i * args.tap_strides[Shape.taps[0] > 1 ? 1 : 2], 0, 0, 0, line / Shape.weave()},
-        ring.full());
+    start_box_copy(aligned_shared_memory() + ring.offset() + i * Shape.tap_bytes(), args.w,
+                   {along + i * stride(Shape.taps[0] > 1 ? 1 : 2), 0, 0, 0, line / Shape.weave()},
+                   ring.full());
   }
   arrive(ring.full());
 }
 
 /// Calls `body(row, column)` with the first inner tap of each batch of a panel.
 template <HopperShape Shape, class Body>
-void for_each_batch(const Taps& taps, const Body& body) {
+void for_each_batch(const HopperJob& job, const Body& body) {
   int row = 0;
   STRIDON_NO_UNROLL
   do {
@@ -66,8 +104,8 @@ void for_each_batch(const Taps& taps, const Body& body) {
     STRIDON_NO_UNROLL
     do {
       body(row, column);
-    } while (Shape.taps[1] == 1 && Shape.halo.folded == 0 && ++column < taps.inner[1]);
-  } while (Shape.taps[0] == 1 && ++row < taps.inner[0]);
+    } while (Shape.taps[1] == 1 && Shape.halo.folded == 0 && ++column < job.inner[1]);
+  } while (Shape.taps[0] == 1 && ++row < job.inner[0]);
 }
 
 template <HopperShape Shape>
@@ -76,7 +114,7 @@ void stream_filter(const HopperArgs& args) {
   for (int number = block_index(); number < args.jobs; number += block_count()) {
     const HopperJob job = hopper_job<Shape>(args, number);
     for (int panel = job.first_panel; panel < job.end_panel; ++panel) {
-      for_each_batch<Shape>(args.taps, [&](int row, int column) {
+      for_each_batch<Shape>(job, [&](int row, int column) {
         ring.wait_until_free();
         copy_filter<Shape>(args, job, panel, row, column, ring);
         ring.advance();
@@ -107,10 +145,10 @@ void load_tiles(const HopperArgs& args, const T* x, int wave) {
     const StagedRows rows = staged_rows(args.strips, args.halo, job.position, Shape.positions());
     STRIDON_NO_UNROLL
     for (int panel = job.first_panel; panel < job.end_panel; ++panel) {
-      stage_panel<Shape.halo, waves, Index>(
-          args.strips, args.halo,
-          args.taps.panel<Shape.halo>(panel, job.group, ring.offset(), rows), args.x, x, wave,
-          ring);
+      Panel own = args.taps.panel<Shape.halo>(panel, job.group, ring.offset(), rows);
+      STRIDON_UNROLL
+      for (int axis = 0; axis < 3; ++axis) own.shift[axis] -= job.before[axis];
+      stage_panel<Shape.halo, waves, Index>(args.strips, args.halo, own, args.x, x, wave, ring);
       arrive_as_wave(ring.full());
       ring.advance();
     }
@@ -120,7 +158,7 @@ void load_tiles(const HopperArgs& args, const T* x, int wave) {
 /// `args.w` maps `lines`, which is w itself or a packed copy.
 template <class T, HopperShape Shape, class Index>
 void conv_hopper(const HopperArgs& args, const T* x, const T* w, const T* bias, const T* residual,
-                 T* y, const T* /*lines*/) {
+                 HopperResult<T, Shape>* y, const T* /*lines*/) {
   constexpr int multiplying_waves = Shape.crew.multipliers * group_waves;
   if (thread_index() == block_size() - 1) {
     prefetch(args.w);
@@ -140,7 +178,7 @@ void conv_hopper(const HopperArgs& args, const T* x, const T* w, const T* bias, 
       STRIDON_NO_UNROLL
       for (int panel = job.first_panel; panel < job.end_panel; ++panel) {
         panels.wait_until_full();
-        for_each_batch<Shape>(args.taps, [&](int row, int column) {
+        for_each_batch<Shape>(job, [&](int row, int column) {
           sums.multiply(
               panels.offset() + row * args.taps.inner_bytes[0] + column * args.taps.inner_bytes[1],
               filter, awaits_filter);
@@ -154,7 +192,7 @@ void conv_hopper(const HopperArgs& args, const T* x, const T* w, const T* bias, 
         arrive_as_wave(panels.free());
         panels.advance();
       }
-      sums.finish(residual, y);
+      sums.finish(residual, y + job.part * args.part_stride);
       if constexpr (Shape.repairs) sums.repair(x, w, bias, residual, y);
       if (Shape.resident_filter && awaits_filter) {
         // This job may have skipped some taps, and no later one waits.

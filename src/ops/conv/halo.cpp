@@ -119,6 +119,11 @@ double Panels::cache_cycles() const {
   return transfer_cycles(moved_bytes() * (row_bytes + K(32, 19)) / (2 * halo.columns), row_bytes);
 }
 
+std::string Panels::text(const Tiling& tiling) const {
+  return fmt::format("strips of {} {} for {} taps", tiling.strip_width,
+                     shape.width == 0 ? "copied" : "gathered", inner_taps());
+}
+
 TensorMap Panels::map(const Layout& tensor, int slot) const {
   TensorMap map{};
   if (shape.width != 0) return map;

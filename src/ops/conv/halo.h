@@ -51,6 +51,7 @@ struct Panels {
   double bank_cycles() const;
   double cache_cycles() const;
 
+  std::string text(const Tiling& tiling) const;
   kernel::TensorMap map(const Layout& tensor, int slot) const;
 };
 

@@ -32,7 +32,9 @@ struct HopperShape {
   i32 shared_tiles;
   i32 shared_taps;
   i32 resident_filter;
-  i32 piece;          ///< Results that are stored at once.
+  i32 phased;  ///< Whether the input is spread, so that a job takes the outputs of one phase.
+  i32 split;   ///< Whether a job takes a part of the panels, and leaves float32 sums.
+  i32 piece;   ///< Results that are stored at once.
   i32 whole_columns;  ///< Whether all tiles lie within the group's channels.
   /// Whether zeros in the filter meet inputs outside the window, and so turn an inf into NaN.
   i32 repairs;
@@ -70,13 +72,19 @@ struct HopperArgs {
   RingPlace filter;
   Divisor column_tiles;  ///< In a group.
   Divisor groups;
+  Divisor shares;       ///< Phases or parts.
+  Divisor round_tiles;  ///< That the grid takes at once.
+  Divisor spreads[3];
+  i64 part_stride;
   i32 jobs;
+  i32 part_panels;
   i32 batches;     ///< For a panel.
   i32 step_bytes;  ///< In a panel, from one of a wave's tiles to the next.
   i32 group_outputs;
-  i32 group_lines;     ///< Of the filter.
-  i32 filter_origin;   ///< The first tap's place in a line.
-  i32 tap_strides[3];  ///< Along a line.
+  i32 group_lines;       ///< Of the filter.
+  i32 filter_origin;     ///< The first tap's place in a line.
+  i32 tap_strides[3];    ///< Along a line.
+  i32 lifted_before[3];  ///< The spread input's padding, beyond that in `taps`.
 };
 
 struct HopperJob {
@@ -85,15 +93,26 @@ struct HopperJob {
   int column;
   int first_panel;
   int end_panel;
+  int part;
+  int inner[2];  ///< Taps.
+  int filter_origin;
+  int phase[3];   ///< Its first output.
+  int before[3];  ///< Its padding, beyond that in HopperArgs::taps.
 };
+
+template <class T, HopperShape Shape>
+using HopperResult = Choose<Shape.split != 0, float, T>;
 
 /// A thread has two halves of rows, each with a row of every tile.
 template <class T, HopperShape Shape, class Index>
 class HopperSums {
  public:
+  using Result = HopperResult<T, Shape>;
+
   /// The sums start as the bias.
   HopperSums(const HopperArgs& args, const HopperJob& job, int wave, const T* bias)
       : args_(args),
+        job_(job),
         first_position_(job.position + wave * Shape.wave_positions()),
         first_output_(job.column + lane_index() % 4 * Shape.run()),
         first_channel_(job.group * args.group_outputs + first_output_),
@@ -152,7 +171,7 @@ class HopperSums {
     finish_wide_products(sums_);
   }
 
-  void finish(const T* residual, T* y) {
+  void finish(const T* residual, Result* y) {
     constexpr int piece_rows = Shape.channels_last() ? 1 : Shape.piece;
     const ConvArgs& conv = args_.conv;
     STRIDON_UNROLL
@@ -191,10 +210,10 @@ class HopperSums {
       locate(i / own_columns / tiles, at);
       if (!has_row(at, tile) || !has_column(i % own_columns)) continue;
       at[1] += channels_to(i % own_columns);
-      at[3] += tile * step_rows;
-      at[4] += tile * Shape.step_columns();
+      at[3] += tile * step(1);
+      at[4] += tile * step(2);
       float plain[1][1] = {};
-      sum_window<false>(args_.conv, at, x, w, plain[0]);
+      sum_window<Shape.phased != 0>(args_.conv, at, x, w, plain[0]);
       finish_row<Shape.epilogue, RowShape{1, 1, 1, 0, 0}>(args_.conv, plain, at, bias, residual, y);
     }
   }
@@ -217,18 +236,31 @@ class HopperSums {
     args_.strips.locate(position_of(half, lane_index() / 4), at);
     at[1] = first_channel_;
     if constexpr (step_rows != 0) at[3] *= tiles;
+    if constexpr (Shape.phased) {
+      STRIDON_UNROLL
+      for (int axis = 0; axis < 3; ++axis)
+        at[2 + axis] = at[2 + axis] * spread(axis) + job_.phase[axis];
+    }
   }
+
+  int spread(int axis) const {
+    return Shape.phased ? static_cast<int>(args_.spreads[axis].value) : 1;
+  }
+
+  /// In y, from one tile to the next.
+  int step(int axis) const { return (axis == 1 ? step_rows : Shape.step_columns()) * spread(axis); }
 
   bool has_row(const Index (&first)[5], int tile) const {
     const Volume& y = args_.conv.y;
-    return inside(first[0], y.shape[0]) &&
-           inside(first[4] + tile * Shape.step_columns(), y.shape[4]) &&
-           (tile * step_rows == 0 || inside(first[3] + tile, y.shape[3]));
+    return inside(first[0], y.shape[0]) && inside(first[4] + tile * step(2), y.shape[4]) &&
+           ((tile * step_rows == 0 && !Shape.phased) ||
+            inside(first[3] + tile * step(1), y.shape[3])) &&
+           (!Shape.phased || inside(first[2], y.shape[2]));
   }
 
-  static Index step_in(const Volume& volume) {
-    return static_cast<Index>(step_rows != 0 ? volume.strides[3]
-                                             : Shape.step_columns() * volume.strides[4]);
+  Index step_in(const Volume& volume) const {
+    return step(1) * static_cast<Index>(volume.strides[3]) +
+           step(2) * static_cast<Index>(volume.strides[4]);
   }
 
   static constexpr int channels_to(int column) {
@@ -242,7 +274,7 @@ class HopperSums {
   }
 
   /// All those that start in a row. The pointers are those of its first channel.
-  void finish_pieces(int row, const T* residual, T* y) {
+  void finish_pieces(int row, const T* residual, Result* y) {
     constexpr bool last = Shape.channels_last();
     constexpr Epilogue rest{0, Shape.epilogue.has_residual, Shape.epilogue.activation, {}};
     const auto offset = [](const Volume& volume, int column) {
@@ -265,11 +297,12 @@ class HopperSums {
         results[i] = finish_sum<rest>(
             args_.conv, last ? sum(row, column + i) : sum(row + i, column), 0, (*added[column])[i]);
       }
-      if (has_column(column)) store(y + offset(args_.conv.y, column), narrow<T>(results));
+      if (has_column(column)) store(y + offset(args_.conv.y, column), narrow<Result>(results));
     }
   }
 
   const HopperArgs& args_;
+  const HopperJob& job_;
   int first_position_;
   int first_output_;  ///< Within the group.
   int first_channel_;

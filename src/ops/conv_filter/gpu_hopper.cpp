@@ -1,8 +1,7 @@
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_operands.h"
-#include "ops/conv/hopper_costs.h"
-#include "ops/conv/pointwise.h"
+#include "ops/conv/hopper_offers.h"
 #include "ops/conv_filter/gpu_hopper_tiles.h"
 #include "ops/conv_filter/gpu_partials.h"
 
@@ -34,70 +33,52 @@ void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperFilterTi
       .positions = tiles.tiling.positions,
       .tiles = static_cast<int>(tiles.tiling.tiles(problem.y)),
       .parts = tiles.parts};
-  const Kernel kernel{"ops/conv_filter/gpu_hopper_kernel.h",
-                      "conv_filter_hopper",
-                      template_arguments(problem.x.dtype, tiles.shape, conv_index_type(problem)),
-                      tiles.shape.crew.threads(),
-                      tiles.resident_blocks,
-                      2,
-                      true};
+  const Kernel kernel{.file = "ops/conv_filter/gpu_hopper_kernel.h",
+                      .function = "conv_filter_hopper",
+                      .template_arguments = template_arguments(problem.x.dtype, tiles.shape,
+                                                               conv_index_type(problem)),
+                      .threads = tiles.shape.crew.threads(),
+                      .resident_blocks = tiles.resident_blocks,
+                      .tensor_maps = 2,
+                      .starts_early = true};
   recipe.launch(kernel, {tiles.jobs() * tiles.parts, stages.barriers_end()}, args,
                 {problem.slots[0], problem.slots[4], partials.slot});
 }
 
-Proposal propose(const ConvProblem& whole, Channels channels, const DeviceInfo& device) {
-  const ConvProblem given = channels == Channels::few ? whole : as_pointwise(whole).value_or(whole);
-  Proposal proposal{.objection = hopper_refusal(given, channels, device)};
-  if (!proposal.objection.empty()) return proposal;
+struct FilterGradient {
+  using Tiles = HopperFilterTiles;
+  static constexpr auto tiles = hopper_filter_tiles;
 
-  // What threads would have to gather may be quicker to copy first.
-  ConvProblem copied = given;
-  Recipe copying;
-  if (channels != Channels::few)
-    vectorize_channels(copying, copied.x, copied.slots[0], 1, 8, device);
-  vectorize_channels(copying, copied.y, copied.slots[4], 1, 8, device);
-  struct Way : HopperFilterTiles {
-    bool copies;
-  };
-  std::vector<Way> ways;
-  for (const FilterForm& form : filter_forms(given, channels)) {
-    for (const HopperFilterTiles& tiles : hopper_filter_tiles(given, form, device))
-      ways.push_back({tiles, false});
-    if (copying.steps.empty()) continue;
-    for (HopperFilterTiles& tiles : hopper_filter_tiles(copied, form, device)) {
-      tiles.cycles += K(39, 6700) * copying.steps.size() +
-                      K(40, 0.14) * copying.workspace_bytes / device.processors;
-      ways.push_back({tiles, true});
-    }
+  static HopperOperands copied(const ConvProblem& given, Channels channels,
+                               const DeviceInfo& device) {
+    HopperOperands operands{given};
+    ConvProblem& problem = operands.problem;
+    if (channels != Channels::few)
+      vectorize_channels(operands.before, problem.x, problem.slots[0], 1, 8, device);
+    vectorize_channels(operands.before, problem.y, problem.slots[4], 1, 8, device);
+    return operands;
   }
-  const auto key = [](const Way& way) {
-    const kernel::HopperFilterShape& shape = way.shape;
-    return std::tuple(way.copies, shape.columns, shape.crew.multipliers, shape.crew.loaders,
-                      shape.own_units, way.resident_blocks);
-  };
-  for (const Way* way : best_tiles(ways, key)) {
-    Recipe& recipe = proposal.recipes.emplace_back(way->copies ? copying : Recipe{});
-    recipe.summary =
-        way->text() + fmt::format(" @{}", way - ways.data()) + (way->copies ? ", on copies" : "");
-    const Partials partials = reserve_partials(recipe, given, way->parts, true);
-    add_launch(recipe, way->copies ? copied : given, *way, partials);
-    add_total(recipe, given, partials);
+
+  static void add_steps(Recipe& recipe, const ConvProblem& problem, const Tiles& tiles,
+                        const DeviceInfo& device) {
+    const Partials partials = reserve_partials(recipe, problem, tiles.parts, true);
+    add_launch(recipe, problem, tiles, partials);
+    add_total_in_order(recipe, problem, partials, device);
   }
-  return proposal.recipes.empty() ? refuse("no tile fits on a processor") : proposal;
-}
+};
 
 }  // namespace
 
 Proposal gpu_few_channels(const FilterProblem& problem, const DeviceInfo& device) {
-  return propose(problem.forward, Channels::few, device);
+  return offer_tiles<FilterGradient>(problem.forward, Channels::few, device);
 }
 
 Proposal gpu_narrow_groups(const FilterProblem& problem, const DeviceInfo& device) {
-  return propose(problem.forward, Channels::narrow_groups, device);
+  return offer_tiles<FilterGradient>(problem.forward, Channels::narrow_groups, device);
 }
 
 Proposal gpu_hopper(const FilterProblem& problem, const DeviceInfo& device) {
-  return propose(problem.forward, Channels::as_given, device);
+  return offer_tiles<FilterGradient>(problem.forward, Channels::as_given, device);
 }
 
 }  // namespace stridon

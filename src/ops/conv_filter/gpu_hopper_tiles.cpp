@@ -45,9 +45,10 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
   const double banks = products * reading + staging(std::mem_fn(&Panels::bank_cycles));
   const double one_group = K(50, 210) + steps / shape.steps * K(51, 120) +
                            own_products * (product_cycles(shape.columns) + K(52, 16));
-  const double issuing = K(53, 1.8) * (shape.crew.multipliers *
-                                           (K(54, 110) + steps * (K(55, 20) + 6 * shape.own_units)) +
-                                       staging(std::mem_fn(&Panels::instructions)) / 4);
+  const double issuing =
+      K(53, 1.8) *
+      (shape.crew.multipliers * (K(54, 110) + steps * (K(55, 20) + 6 * shape.own_units)) +
+       staging(std::mem_fn(&Panels::instructions)) / 4);
   const double sharing = tiles.resident_blocks;
   const double tile =
       soft_max(sharing * soft_max(products * product_cycles(shape.columns), banks, issuing),
@@ -61,7 +62,7 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
     const auto rounds = static_cast<double>(divide_up(tiles.jobs() * parts, places));
     return rounds * start +
            soft_max(rounds * static_cast<double>(divide_up(count, parts)) * tile,
-                    memory_cycles(problem, device)) +
+                    memory_cycles(problem.operand_bytes(), device)) +
            static_cast<double>(parts * part_bytes) * K(60, 0.11) / device.processors;
   };
   const std::int64_t most = std::clamp<std::int64_t>(most_partial_bytes / part_bytes, 1, count);
@@ -127,13 +128,9 @@ std::vector<Tiling> tilings(const Layout& grad, int line_bytes) {
 }  // namespace
 
 std::string HopperFilterTiles::text() const {
-  return fmt::format(
-      "{} x {} x {} x {} of {} panels{}, {} positions in strips of {}, {} inner taps, {}+{} "
-      "groups{}, {} parts [{} {} {} {:.1f}]",
-      shape.crew.multipliers, shape.own_units, shape.columns, shape.depth, panels,
-      shape.x.width ? " gathered" : "", tiling.positions, tiling.strip_width, x.inner_taps(),
-      shape.crew.multipliers, shape.crew.loaders, resident_blocks > 1 ? " twice" : "", parts,
-      form.inputs, stages, shape.steps, cycles / 1755);
+  return fmt::format("{} of {} x {} x {}, {} panels of {} in {}, {} parts",
+                     crew_text(shape.crew, resident_blocks), 64 * shape.own_units, shape.columns,
+                     tiling.positions, panels, shape.depth, x.text(tiling), parts);
 }
 
 std::vector<Tiles> hopper_filter_tiles(const ConvProblem& problem, const FilterForm& form,

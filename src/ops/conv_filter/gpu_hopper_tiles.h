@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <tuple>
+
 #include "ops/conv/halo.h"
 #include "ops/conv_filter/gpu_hopper_kernel.h"
 
@@ -27,6 +29,10 @@ struct HopperFilterTiles {
   std::int64_t jobs() const { return panel_sets() * column_tiles() * form.groups; }
   int stage_bytes() const {
     return kernel::round_up(shape.grad_panels() * grad.bytes + panels * x.bytes, 1024);
+  }
+  auto kind() const {
+    return std::tuple(shape.columns, shape.crew.multipliers, shape.crew.loaders, shape.own_units,
+                      resident_blocks);
   }
   std::string text() const;
 };

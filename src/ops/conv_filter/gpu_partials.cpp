@@ -1,7 +1,9 @@
 #include "ops/conv_filter/gpu_partials.h"
 
+#include "core/layouts.h"
 #include "ops/conv/gpu_depthwise_forms.h"
 #include "ops/conv/gpu_epilogue.h"
+#include "ops/relayout/problem.h"
 #include "ops/relayout/zero_fill.h"
 
 namespace stridon {
@@ -47,6 +49,23 @@ void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& parti
       kernel,
       {divide_up<std::int64_t>(args.taps.count, team * width), sizeof(kernel::TotalScratch<4>)},
       args, {forward.slots[0], forward.slots[4], forward.slots[1], partials.slot});
+}
+
+void add_total_in_order(Recipe& recipe, const ConvProblem& forward, const Partials& partials,
+                        const DeviceInfo& device) {
+  // Below this, the scattered stores cost less than a launch.
+  constexpr std::int64_t large = 1 << 19;
+  ConvProblem ordered = forward;
+  const bool copies = forward.w.elements() >= large && forward.w.strides[1] != 1;
+  if (copies) {
+    ordered.w = Layout::channels_last(forward.w.dtype, forward.w.shape);
+    canonicalize(ordered.w);
+    ordered.slots[1] = recipe.reserve(ordered.w.bytes().size());
+  }
+  add_total(recipe, ordered, partials);
+  if (copies)
+    recipe.append(relayout_recipe(ordered.w, forward.w, device), {ordered.slots[1]},
+                  {forward.slots[1]});
 }
 
 }  // namespace stridon

@@ -24,6 +24,10 @@ Partials reserve_partials(Recipe& recipe, const ConvProblem& forward, int parts,
 /// Adds the launch that sums the parts into dw.
 void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& partials);
 
+/// The same for channels-last parts. A large dw in another order is written through a copy.
+void add_total_in_order(Recipe& recipe, const ConvProblem& forward, const Partials& partials,
+                        const DeviceInfo& device);
+
 /// A problem in the form that the depthwise kernels take: see batch_as_rows() and trim_filter().
 struct TrimmedFilter {
   TrimmedFilter(const FilterProblem& whole, const DeviceInfo& device);

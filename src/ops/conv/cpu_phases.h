@@ -3,24 +3,23 @@
 
 #pragma once
 
-#include <functional>
-
 #include "ops/conv/problem.h"
+#include "ops/cpu_tiles.h"
 
-namespace stridon {
+namespace stridon::tiles {
 
 struct Phase {
-  std::int64_t output;  ///< Its first.
-  std::int64_t tap;     ///< Its first.
-  std::int64_t tap_step;
+  i64 output;  ///< Its first.
+  i64 tap;     ///< Its first.
+  i64 tap_step;
   WindowAxis axis;  ///< Not spread. It counts the phase's own outputs and taps, which may be none.
 
   /// The phase that starts at `output`. Without spread, it holds all the outputs from there on.
-  static Phase from(const WindowAxis& a, std::int64_t output);
+  static Phase from(const WindowAxis& a, i64 output);
 };
 
-/// Serves any problem with an algorithm that takes no spread input.
+/// Serves any problem with an algorithm that takes no spread input, and can do without workspace.
 Proposal by_phases(const ConvProblem& problem, const DeviceInfo& device,
-                   const std::function<Proposal(const ConvProblem&)>& propose);
+                   Proposal (*propose)(const ConvProblem&));
 
-}  // namespace stridon
+}  // namespace stridon::tiles

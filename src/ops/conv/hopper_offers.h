@@ -1,0 +1,82 @@
+// From the tiles that a search finds to the recipes that Hopper's algorithms offer.
+
+#pragma once
+
+#include "ops/conv/filter_form.h"
+#include "ops/conv/hopper_costs.h"
+#include "ops/conv/pointwise.h"
+
+namespace stridon {
+
+/// A problem on operands that may have been copied, and the steps that copy them.
+struct HopperOperands {
+  ConvProblem problem;
+  Recipe before{};
+  Recipe after{};  ///< Copies `problem.y` to the real one.
+};
+
+/// `Pass` has the type Tiles, with `cycles`, `text()` and `kind()`, and the functions:
+///
+///   copied(problem, channels, device)     operands that the copy engine can move
+///   tiles(problem, form, device)          all that fit
+///   add_steps(recipe, problem, tiles, device)
+template <class Pass>
+Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceInfo& device) {
+  using Tiles = Pass::Tiles;
+  const ConvProblem given = channels == Channels::few ? whole : as_pointwise(whole).value_or(whole);
+  Proposal proposal{.objection = hopper_refusal(given, channels, device)};
+  if (!proposal.objection.empty()) return proposal;
+
+  struct Way {
+    Tiles tiles;
+    const HopperOperands* operands;
+  };
+  std::vector<Way> ways;
+  const std::array<HopperOperands, 2> choices{{{given}, Pass::copied(given, channels, device)}};
+  for (const FilterForm& form : filter_forms(given, channels)) {
+    for (const HopperOperands& operands : choices) {
+      const double copying = copy_cycles(operands.before.steps.size() + operands.after.steps.size(),
+                                         operands.before.workspace_bytes, device);
+      if (&operands != choices.data() && copying == 0) continue;
+      for (Tiles& tiles : Pass::tiles(operands.problem, form, device)) {
+        tiles.cycles += copying;
+        ways.push_back({tiles, &operands});
+      }
+    }
+  }
+  if (recorded) {
+    for (const Way& t : ways) recorded->push_back(t.tiles.cycles);
+    throw 1;
+  }  // KNOB
+
+  // The best of each kind, since the estimates err more between kinds than within one.
+  std::vector<const Way*> ranked;
+  ranked.reserve(ways.size());
+  for (const Way& way : ways) ranked.push_back(&way);
+  std::ranges::stable_sort(ranked, {}, [](const Way* way) { return way->tiles.cycles; });
+  static const std::size_t offered =
+      std::getenv("OFFERED") ? atoi(std::getenv("OFFERED")) : 8;  // KNOB
+  std::vector<const Way*> taken;
+  for (const Way* way : ranked) {
+    if (taken.size() == offered) break;
+    const HopperOperands& operands = *way->operands;
+    if (std::ranges::any_of(taken, [&](const Way* other) {
+          return other->operands == &operands && other->tiles.kind() == way->tiles.kind();
+        })) {
+      continue;
+    }
+    Recipe recipe = operands.before;
+    recipe.summary = way->tiles.text() + (&operands == choices.data() ? "" : ", on copies");
+    if (std::getenv("OFFERED"))
+      recipe.summary +=
+          fmt::format(" [{:.1f}] @{}", way->tiles.cycles / 1755, way - ways.data());  // KNOB
+    Pass::add_steps(recipe, operands.problem, way->tiles, device);
+    recipe.append(operands.after, {operands.problem.slots[4]}, {given.slots[4]});
+    if (recipe.workspace_bytes > given.workspace_budget()) continue;
+    taken.push_back(way);
+    proposal.recipes.push_back(std::move(recipe));
+  }
+  return proposal.recipes.empty() ? refuse("no tile fits on a processor") : proposal;
+}
+
+}  // namespace stridon
