@@ -67,9 +67,8 @@ TEST(Workspace, TheDefaultTakesNoMoreThanTheOperandsAnd32MB) {
         "conv x=float16[512,1,512,512] w=float16[8,1,7,7] stride=4",
         "conv x=float16[512,3,224,224] w=float16[768,3,14,14] stride=14",
         "conv x=float16[128,64,56,56] w=float16[64,64,3,3] padding=1",
-        "conv_backward_data grad=float16[64,9,256,256] w=float16[9,2,3,3] dx=float16[64,2,258,258]",
-        "conv_backward_filter grad=float16[9,2,9999999] x=float16[9,5,9999999] "
-        "dw=float16[2,5,1]"}) {
+        "conv_transpose x=float16[64,9,256,256] w=float16[9,2,3,3]",
+        "conv_backward_filter grad=float16[99,2,99999] x=float16[99,5,99999] dw=float16[2,5,1]"}) {
     const Problem problem = Problem::parse(text);
     const std::int64_t operands = problem.inputs()[0].bytes().size() +
                                   problem.inputs()[1].bytes().size() +

@@ -20,7 +20,7 @@ std::vector<Offer> offers(const ConvProblem& problem, const DeviceInfo& device) 
       STRIDON_ALGORITHM(ConvProblem, cpu_implicit_gemm),
       STRIDON_ALGORITHM(ConvProblem, reference),
   };
-  return collect_offers(algorithms, problem, device);
+  return within_budget(collect_offers(algorithms, problem, device), problem);
 }
 
 }  // namespace stridon

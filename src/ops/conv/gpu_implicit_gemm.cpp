@@ -53,9 +53,7 @@ std::vector<GemmOperands> ways_to_read(const ConvProblem& given, const DeviceInf
   if (x.of_channels && x.width >= width) return ways;
   // A product with no matrix tiles hides the cost of reading elements one by one.
   const bool good_in_place = !x.of_channels && (x.width >= 4 || bytes == 4);
-  GemmOperands both = copying(true, width);
-  const bool first = !good_in_place && both.copies.workspace_bytes <= given.workspace_budget();
-  ways.insert(first ? ways.begin() : ways.end(), std::move(both));
+  ways.insert(good_in_place ? ways.end() : ways.begin(), copying(true, width));
   return ways;
 }
 

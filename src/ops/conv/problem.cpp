@@ -61,6 +61,20 @@ bool ConvProblem::trim_filter() {
   return taps() != all;
 }
 
+std::vector<Offer> within_budget(std::vector<Offer> offers, const ConvProblem& problem) {
+  const auto fits = [&](const Recipe& recipe) {
+    return recipe.workspace_bytes <= problem.workspace_budget();
+  };
+  for (auto& [algorithm, proposal] : offers) {
+    if (target_of(algorithm) != Target::gpu || proposal.recipes.empty()) continue;
+    std::ranges::stable_partition(proposal.recipes, fits);
+    if (proposal.objection.empty() && !fits(proposal.recipes.front())) {
+      proposal.objection = "it needs more workspace than the operands and 32 MB";
+    }
+  }
+  return offers;
+}
+
 WindowAxes window_axes(const Conv& op, const Layout& x, const Layout& w) {
   const Dims window(w.shape.begin() + 2, w.shape.end());
   return slide_window(x, {window, op.stride, op.padding, op.padding_after, op.dilation});

@@ -43,6 +43,9 @@ struct ConvProblem {
   bool trim_filter();
 };
 
+/// Keeps the GPU's recipes that pass the problem's workspace_budget() from being the default.
+std::vector<Offer> within_budget(std::vector<Offer> offers, const ConvProblem& problem);
+
 /// Checks and shortens the arguments, and checks the dtypes and ranks of x and w.
 void check_conv_arguments(Conv& op, std::string_view x_name, const Layout& x,
                           std::string_view w_name, const Layout& w);

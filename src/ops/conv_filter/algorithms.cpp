@@ -17,7 +17,7 @@ std::vector<Offer> offers(const FilterProblem& problem, const DeviceInfo& device
       STRIDON_ALGORITHM(FilterProblem, cpu_products),
       STRIDON_ALGORITHM(FilterProblem, reference),
   };
-  return collect_offers(algorithms, problem, device);
+  return within_budget(collect_offers(algorithms, problem, device), problem.forward);
 }
 
 }  // namespace stridon

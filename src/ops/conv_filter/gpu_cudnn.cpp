@@ -18,7 +18,7 @@ void add_repair(Recipe& recipe, const ConvProblem& forward) {
                       kernel::filter_threads};
   recipe.launch(kernel,
                 {divide_up<std::int64_t>(args.taps.count, kernel::repaired_taps),
-                 sizeof(kernel::TotalScratch)},
+                 sizeof(kernel::TotalScratch<1>)},
                 args, FilterProblem{forward}.slots());
 }
 

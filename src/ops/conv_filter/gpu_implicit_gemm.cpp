@@ -21,11 +21,7 @@ std::vector<GemmOperands> ways_to_read(const ConvProblem& given, const DeviceInf
   if (copied.copies.steps.empty()) return {in_place};
 
   const int width = std::min(input_vectors(given).width, map_vectors(given.y, given.groups).width);
-  const auto partials = static_cast<std::size_t>(4 * given.w.elements() * most_parts(given));
-  if (width >= 4 || copied.copies.workspace_bytes + partials > given.workspace_budget()) {
-    return {in_place, copied};
-  }
-  return {copied, in_place};
+  return width >= 4 ? std::vector{in_place, copied} : std::vector{copied, in_place};
 }
 
 /// A part should be long enough to pay for its sums.
