@@ -33,6 +33,14 @@ inline std::optional<kernel::Crew> fit_registers(kernel::Crew wanted, int blocks
   return wanted;
 }
 
+/// The same, with as many of the wanted loaders as fit.
+inline std::optional<kernel::Crew> fit_crew(kernel::Crew wanted, int blocks, int columns) {
+  for (; wanted.loaders > 0; --wanted.loaders) {
+    if (const auto crew = fit_registers(wanted, blocks, columns)) return crew;
+  }
+  return std::nullopt;
+}
+
 /// The most shared memory that each of `blocks` blocks on a processor can have.
 inline int shared_bytes_for(int blocks, const DeviceInfo& device) {
   return (device.max_shared_bytes + shared_reserve) / blocks - shared_reserve;

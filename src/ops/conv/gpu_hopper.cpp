@@ -45,7 +45,7 @@ kernel::HopperArgs hopper_args(const ConvProblem& problem, const HopperWork& wor
       .x = tiles.panels.map(problem.x, 0),
       .w = filter_map(lines, tiles),
       .conv = conv_args(problem, {}),
-      .strips = tiles.tiling.strips(work.problem.y),
+      .strips = tiles.panels.tiling.strips(work.problem.y),
       .halo = tiles.panels.halo,
       .taps = tiles.panels.taps,
       .panels = panels,

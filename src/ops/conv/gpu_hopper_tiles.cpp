@@ -18,8 +18,7 @@ struct Team {
 
 // clang-format off
 constexpr auto teams = std::to_array<Team>({
-    {1, 1, 1}, {2, 1, 1}, {3, 1, 1}, {4, 1, 1}, {2, 2, 1}, {3, 2, 1}, {4, 2, 1}, {2, 4, 1}, {3, 4, 1},
-    {2, 1, 2}, {1, 2, 2}, {2, 2, 2}, {1, 4, 2}});
+    {1, 1, 1}, {2, 1, 1}, {3, 1, 1}, {2, 2, 1}, {3, 2, 1}, {2, 4, 1}, {3, 4, 1}, {1, 2, 2}, {1, 4, 2}});
 // clang-format on
 
 constexpr int longest_batch = 11;
@@ -29,7 +28,7 @@ bool lay_out(HopperTiles& tiles, const HopperWork& work, const DeviceInfo& devic
   const kernel::HopperShape& shape = tiles.shape;
   const std::int64_t kinds = tiles.column_tiles() * tiles.form.groups;
   const std::int64_t places = std::int64_t{device.processors} * tiles.resident_blocks;
-  const std::int64_t whole_jobs = tiles.tiling.tiles(work.problem.y) * kinds * work.phases;
+  const std::int64_t whole_jobs = tiles.panels.tiling.tiles(work.problem.y) * kinds * work.phases;
   if (work.split) {
     const auto most =
         static_cast<int>(std::min<std::int64_t>(places / whole_jobs, tiles.panels.count));
@@ -45,8 +44,8 @@ bool lay_out(HopperTiles& tiles, const HopperWork& work, const DeviceInfo& devic
   const int room = shared_bytes_for(tiles.resident_blocks, device);
   const int panel_bytes = tiles.panels.bytes + barrier_bytes;
   const int slot_bytes = tiles.slot_bytes() + barrier_bytes;
-  const auto most_panels = static_cast<int>(std::min<std::int64_t>(
-      divide_up(jobs, tiles.blocks) * tiles.part_panels(), shape.halo.width == 0 ? 8 : 4));
+  const auto most_panels =
+      static_cast<int>(std::min<std::int64_t>(tiles.block_panels(), shape.halo.width == 0 ? 8 : 4));
   if (shape.resident_filter) {
     if (std::int64_t{tiles.panels.count} * tiles.batches() * slot_bytes > room) return false;
     tiles.filter_slots = tiles.panels.count * tiles.batches();
@@ -84,73 +83,83 @@ void widen_batch(HopperTiles& tiles, const HopperWork& work) {
 }
 
 /// Adds the ways to run `tiles`, which has all but its loaders and its rings.
-void add_pipelines(std::vector<HopperTiles>& found, HopperTiles tiles, const HopperWork& work,
+void add_pipelines(Shortlist<HopperTiles>& found, HopperTiles tiles, const HopperWork& work,
                    const DeviceInfo& device) {
   kernel::HopperShape& shape = tiles.shape;
   const int multipliers = shape.crew.multipliers;
   const int registers = product_registers(shape.own_tiles * shape.columns / 2, tiles.batch_reads());
-  for (int loaders = 1; loaders <= (shape.halo.width == 0 ? 1 : 2); ++loaders) {
-    const auto crew = fit_registers({multipliers, loaders, registers, tiles.panels.registers()},
-                                    tiles.resident_blocks, shape.columns);
-    if (!crew) continue;
-    shape.crew = *crew;
-    for (const bool resident : {true, false}) {
-      shape.resident_filter = resident;
-      // Such a block's jobs would not all have the same taps.
-      if (resident && (shape.phased || shape.split)) continue;
-      if (!lay_out(tiles, work, device)) continue;
+  const bool gathers = shape.halo.width != 0;
+  // A third group would take the registers of those that gather.
+  if (gathers && multipliers > 2) return;
+  const auto crew = fit_crew({multipliers, gathers ? 2 : 1, registers, tiles.panels.registers()},
+                             tiles.resident_blocks, shape.columns);
+  if (!crew) return;
+  shape.crew = *crew;
+  // A block keeps the filter only if all its jobs have the same taps.
+  shape.resident_filter = !shape.phased && !shape.split;
+  for (;; shape.resident_filter = 0) {
+    if (lay_out(tiles, work, device)) {
       tiles.cycles = estimate(tiles, work, device);
-      found.push_back(tiles);
+      found.add(tiles);
+      if (tiles.panel_slots > 2 || tiles.panel_slots == tiles.block_panels()) return;
     }
+    if (!shape.resident_filter) return;
+  }
+}
+
+/// Adds the widths of product for `given`, which has its waves' shares and its panels.
+void add_columns(Shortlist<HopperTiles>& found, const HopperTiles& given,
+                 std::span<const int> widths, const HopperWork& work, const DeviceInfo& device) {
+  const FilterForm& form = given.form;
+  for (const int columns : widths) {
+    if (given.shape.own_tiles * columns > 256) continue;
+    HopperTiles tiles = given;
+    kernel::HopperShape& shape = tiles.shape;
+    shape.columns = columns;
+    shape.whole_columns =
+        form.outputs % columns == 0 && form.groups * form.outputs == work.problem.y.shape[1];
+    if (shape.channels_last()) shape.piece = lowest_bit(shape.piece | form.outputs | shape.run());
+    add_pipelines(found, tiles, work, device);
+    widen_batch(tiles, work);
+    if (shape.batch_taps() > 1) add_pipelines(found, tiles, work, device);
   }
 }
 
 /// Adds the ways to stage the input of `tiles`, which has its waves' shares.
-void add_panels(std::vector<HopperTiles>& found, const HopperTiles& given, const HopperWork& work,
+void add_panels(Shortlist<HopperTiles>& found, HopperTiles tiles, const HopperWork& work,
                 const DeviceInfo& device) {
   const ConvProblem& problem = work.problem;
-  const kernel::HopperShape& own = given.shape;
-  const FilterForm& form = given.form;
-  const int rows = own.step == kernel::TileStep::row ? own.own_tiles : 1;
-  const int multiple = std::max({own.own_tiles > 1 ? own.own_tiles * own.step_columns() : 1,
-                                 own.channels_last() ? 1 : own.piece, 1});
-  const std::vector<int> depths = panel_depths(form);
+  const FilterForm& form = tiles.form;
+  kernel::HopperShape& shape = tiles.shape;
+  const int spanned = shape.own_tiles > 1 ? std::max(shape.own_tiles * shape.step_columns(), 1) : 1;
+  std::vector<Tiling> tilings;
+  for (const int width : strip_widths(
+           problem.y.shape[4], shape.channels_last() ? spanned : std::max(spanned, shape.piece))) {
+    tilings.push_back(
+        {width, shape.positions(), shape.step == kernel::TileStep::row ? shape.own_tiles : 1});
+  }
   std::vector<int> inner_counts = inner_axis_counts(problem.axes, form);
-  if (own.phased) inner_counts.resize(1);
-  for (const int width : strip_widths(problem.y.shape[4], multiple)) {
-    for (const int depth : depths) {
-      for (const int inner : inner_counts) {
-        HopperTiles tiles = given;
-        tiles.tiling = {width, own.positions(), rows};
-        const PanelChoice choice{depth, inner, own.channels_last() ? 1 : 2 * own.own_tiles};
-        const auto panels = stage(problem.x, problem.axes, form, tiles.tiling, choice);
-        if (!panels) continue;
-        tiles.panels = *panels;
-        tiles.shape.halo = panels->shape;
-        tiles.shape.depth = depth;
-        tiles.shape.repairs = form.has_zeros || (form.groups > 1 && form.inputs % depth != 0);
-        if (tiles.shape.repairs && work.split) continue;
-        add_pipelines(found, tiles, work, device);
-        widen_batch(tiles, work);
-        if (tiles.shape.batch_taps() > 1) add_pipelines(found, tiles, work, device);
+  const bool small_halo = std::ranges::all_of(
+      std::span(problem.axes).subspan(1),
+      [](const WindowAxis& a) { return a.stride == 1 && (a.window - 1) * a.dilation < 5; });
+  if (shape.phased || small_halo) inner_counts.resize(1);
+  const std::vector<int> widths = useful_columns(form.outputs);
+  for (const int depth : panel_depths(form)) {
+    shape.depth = depth;
+    shape.repairs = form.has_zeros || (form.groups > 1 && form.inputs % depth != 0);
+    if (shape.repairs && work.split) continue;
+    for (const int inner : inner_counts) {
+      const PanelChoice choice{depth, inner, shape.channels_last() ? 1 : 2 * shape.own_tiles};
+      for (const Panels& panels : stage_best(problem, form, tilings, choice)) {
+        tiles.panels = panels;
+        shape.halo = panels.shape;
+        add_columns(found, tiles, widths, work, device);
       }
     }
   }
 }
 
-/// Sets what a thread stores at once.
-void choose_pieces(kernel::HopperShape& shape, const ConvProblem& problem, const FilterForm& form) {
-  const Layout& y = problem.y;
-  shape.piece =
-      shape.channels_last()
-          ? lowest_bit(shared_vector_width({&y, &problem.residual}, 1) | form.outputs | shape.run())
-          : std::min(shared_vector_width({&y, &problem.residual}, 4), 2 * shape.own_tiles);
-  shape.epilogue = epilogue_of(problem, {});
-  shape.whole_columns =
-      form.outputs % shape.columns == 0 && form.groups * form.outputs == y.shape[1];
-}
-
-void add_teams(std::vector<HopperTiles>& found, const HopperWork& work, const FilterForm& form,
+void add_teams(Shortlist<HopperTiles>& found, const HopperWork& work, const FilterForm& form,
                const DeviceInfo& device) {
   const Layout& y = work.problem.y;
   HopperTiles tiles{};
@@ -163,17 +172,16 @@ void add_teams(std::vector<HopperTiles>& found, const HopperWork& work, const Fi
   shape.step = !is_channels_last(y) ? kernel::TileStep::column
                : y.shape[3] > 1     ? kernel::TileStep::row
                                     : kernel::TileStep::wide_column;
-  for (const int columns : useful_columns(form.outputs)) {
-    for (const Team& team : teams) {
-      if (team.own_tiles * columns > 256) continue;
-      if (work.split && (team.own_tiles > 2 || team.resident_blocks > 1)) continue;
-      shape.columns = columns;
-      shape.crew.multipliers = team.multipliers;
-      shape.own_tiles = team.own_tiles;
-      tiles.resident_blocks = team.resident_blocks;
-      choose_pieces(shape, work.problem, form);
-      add_panels(found, tiles, work, device);
-    }
+  shape.epilogue = epilogue_of(work.problem, {});
+  const int vector =
+      shared_vector_width({&y, &work.problem.residual}, shape.channels_last() ? 1 : 4);
+  for (const Team& team : teams) {
+    if (work.split && (team.own_tiles > 2 || team.resident_blocks > 1)) continue;
+    shape.crew.multipliers = team.multipliers;
+    shape.own_tiles = team.own_tiles;
+    shape.piece = shape.channels_last() ? vector : std::min(vector, 2 * team.own_tiles);
+    tiles.resident_blocks = team.resident_blocks;
+    add_panels(found, tiles, work, device);
   }
 }
 
@@ -231,21 +239,21 @@ int HopperTiles::step_bytes() const {
 std::string HopperTiles::text() const {
   return fmt::format("{} of {} x {} x {}, {}, {} at once, the filter {}{}",
                      crew_text(shape.crew, resident_blocks), 64 * shape.own_tiles, shape.columns,
-                     shape.depth, panels.text(tiling), shape.batch_taps(),
+                     shape.depth, panels.text(), shape.batch_taps(),
                      shape.resident_filter ? "resident" : "streamed",
                      parts > 1 ? fmt::format(", {} parts", parts) : "");
 }
 
 std::vector<HopperTiles> hopper_tiles(const ConvProblem& problem, const FilterForm& form,
                                       const DeviceInfo& device) {
-  std::vector<HopperTiles> found;
+  Shortlist<HopperTiles> found;
   const HopperWork whole(problem, false);
   add_teams(found, whole, form, device);
   // Few outputs leave processors idle, unless they share each sum.
   if (whole.phases == 1 && problem.y.elements() <= std::int64_t{4096} * device.processors) {
     add_teams(found, {problem, true}, form, device);
   }
-  return found;
+  return found.best;
 }
 
 }  // namespace stridon

@@ -27,7 +27,7 @@ struct HopperWork {
 
 struct HopperTiles {
   FilterForm form;
-  Tiling tiling;
+  int id;  // KNOB
   Panels panels;
   kernel::HopperShape shape;
   int resident_blocks;
@@ -42,6 +42,7 @@ struct HopperTiles {
     return kernel::divide_up<std::int64_t>(form.outputs, shape.columns);
   }
   int part_panels() const { return kernel::divide_up(panels.count, parts); }
+  std::int64_t block_panels() const { return kernel::divide_up(jobs, blocks) * part_panels(); }
   int batches() const { return panels.inner_taps() / shape.batch_taps(); }
   int slot_bytes() const { return shape.batch_taps() * shape.tap_bytes(); }
   /// The blocks of 16 x 16 elements that a wave reads for a batch.
@@ -50,8 +51,8 @@ struct HopperTiles {
   int step_bytes() const;
 
   auto kind() const {
-    return std::tuple(shape.columns, shape.crew.multipliers, shape.crew.loaders, shape.own_tiles,
-                      resident_blocks, shape.split);
+    return std::tuple(shape.columns, shape.crew.multipliers, shape.own_tiles, resident_blocks,
+                      shape.split);
   }
   std::string text() const;
 };

@@ -12,7 +12,7 @@ namespace {
 using kernel::Divisor;
 using kernel::TensorMap;
 
-constexpr std::int64_t largest_panel = 1 << 18;
+constexpr std::int64_t largest_panel = 200 << 10;
 
 /// One axis of the panels, in staged rows or pixels.
 struct StagedAxis {
@@ -119,7 +119,7 @@ double Panels::cache_cycles() const {
   return transfer_cycles(moved_bytes() * (row_bytes + K(32, 19)) / (2 * halo.columns), row_bytes);
 }
 
-std::string Panels::text(const Tiling& tiling) const {
+std::string Panels::text() const {
   return fmt::format("strips of {} {} for {} taps", tiling.strip_width,
                      shape.width == 0 ? "copied" : "gathered", inner_taps());
 }
@@ -179,6 +179,7 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   const double mean_rows =
       static_cast<double>(tiling.positions + strip - std::gcd(tiling.positions, strip)) / strip;
   Panels panels{
+      .tiling = tiling,
       .shape = {channels, form.folded, 0, 0, 0, 0, {}},
       .halo = {.volume = volume_of(tensor),
                .plane_rows = Divisor::of(row_span(rows)),
@@ -228,6 +229,26 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
     panels.conflicts += std::min(static_cast<double>(block - std::gcd(block, strip)) / strip, 1.0);
   }
   return panels;
+}
+
+std::vector<Panels> stage_best(const ConvProblem& problem, const FilterForm& form,
+                               std::span<const Tiling> tilings, const PanelChoice& choice) {
+  const auto cost = [&](const Panels& panels) {
+    const Tiling& tiling = panels.tiling;
+    const double products =
+        tiling.positions * tiling.rows / 64.0 * panels.inner_taps() * choice.depth / 16;
+    return static_cast<double>(tiling.tiles(problem.y)) *
+           (products * (32 + 8 * panels.conflicts) + panels.cache_cycles() +
+            panels.instructions() / 2 + panels.bytes / 128.0);
+  };
+  std::vector<Panels> best;
+  for (const Tiling& tiling : tilings) {
+    const auto panels = stage(problem.x, problem.axes, form, tiling, choice);
+    if (!panels) continue;
+    best.insert(std::ranges::upper_bound(best, cost(*panels), {}, cost), *panels);
+    if (best.size() > 2) best.pop_back();
+  }
+  return best;
 }
 
 }  // namespace stridon

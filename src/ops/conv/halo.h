@@ -33,6 +33,7 @@ std::vector<int> inner_axis_counts(const WindowAxes& axes, const FilterForm& for
 bool is_boxable(const Layout& tensor, std::int64_t groups, std::int64_t group_channels);
 
 struct Panels {
+  Tiling tiling;
   kernel::HaloShape shape;
   kernel::Halo halo;
   kernel::Taps taps;
@@ -51,12 +52,16 @@ struct Panels {
   double bank_cycles() const;
   double cache_cycles() const;
 
-  std::string text(const Tiling& tiling) const;
+  std::string text() const;
   kernel::TensorMap map(const Layout& tensor, int slot) const;
 };
 
 /// Empty if a panel would be larger than any shared memory.
 std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const FilterForm& form,
                             const Tiling& tiling, const PanelChoice& choice);
+
+/// The panels of x for the two most promising of tilings that differ in their strips.
+std::vector<Panels> stage_best(const ConvProblem& problem, const FilterForm& form,
+                               std::span<const Tiling> tilings, const PanelChoice& choice);
 
 }  // namespace stridon

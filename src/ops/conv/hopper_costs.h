@@ -11,6 +11,7 @@ namespace stridon {
 
 #ifndef K
 inline std::vector<double>* recorded;
+inline int serial;
 inline double knobs[100];
 inline double knob_defaults[100];
 #define K(i, v) (knob_defaults[i] = (v), knobs[i] != 0 ? knobs[i] : (v))
@@ -44,6 +45,23 @@ template <class... Times>
 double soft_max(Times... times) {
   return std::sqrt(std::sqrt(((times * times * times * times) + ...)));
 }
+
+/// The cheapest tiles of each kind. Estimates err more between kinds than within one.
+template <class Tiles>
+struct Shortlist {
+  std::vector<Tiles> best;
+
+  void add(const Tiles& tiles) {
+    if (recorded) recorded->push_back(tiles.cycles);  // KNOB
+    const_cast<Tiles&>(tiles).id = serial++;          // KNOB
+    const auto rival = std::ranges::find(best, tiles.kind(), &Tiles::kind);
+    if (rival == best.end()) {
+      best.push_back(tiles);
+    } else if (tiles.cycles < rival->cycles) {
+      *rival = tiles;
+    }
+  }
+};
 
 /// The widths of product that waste little on `outputs` channels.
 inline std::vector<int> useful_columns(std::int64_t outputs, int least = 8) {

@@ -31,6 +31,7 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
     Tiles tiles;
     const HopperOperands* operands;
   };
+  serial = 0;  // KNOB
   std::vector<Way> ways;
   const std::array<HopperOperands, 2> choices{{{given}, Pass::copied(given, channels, device)}};
   for (const FilterForm& form : filter_forms(given, channels)) {
@@ -38,42 +39,32 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
       const double copying = copy_cycles(operands.before.steps.size() + operands.after.steps.size(),
                                          operands.before.workspace_bytes, device);
       if (&operands != choices.data() && copying == 0) continue;
-      for (Tiles& tiles : Pass::tiles(operands.problem, form, device)) {
+      const std::size_t from = recorded ? recorded->size() : 0;  // KNOB
+      auto list = Pass::tiles(operands.problem, form, device);   // KNOB
+      if (recorded)
+        for (std::size_t i = from; i < recorded->size(); ++i) (*recorded)[i] += copying;  // KNOB
+      for (Tiles& tiles : list) {
         tiles.cycles += copying;
         ways.push_back({tiles, &operands});
       }
     }
   }
-  if (recorded) {
-    for (const Way& t : ways) recorded->push_back(t.tiles.cycles);
-    throw 1;
-  }  // KNOB
+  if (recorded) throw 1;  // KNOB
 
-  // The best of each kind, since the estimates err more between kinds than within one.
-  std::vector<const Way*> ranked;
-  ranked.reserve(ways.size());
-  for (const Way& way : ways) ranked.push_back(&way);
-  std::ranges::stable_sort(ranked, {}, [](const Way* way) { return way->tiles.cycles; });
+  std::ranges::stable_sort(ways, {}, [](const Way& way) { return way.tiles.cycles; });
   static const std::size_t offered =
       std::getenv("OFFERED") ? atoi(std::getenv("OFFERED")) : 8;  // KNOB
-  std::vector<const Way*> taken;
-  for (const Way* way : ranked) {
-    if (taken.size() == offered) break;
-    const HopperOperands& operands = *way->operands;
-    if (std::ranges::any_of(taken, [&](const Way* other) {
-          return other->operands == &operands && other->tiles.kind() == way->tiles.kind();
-        })) {
-      continue;
-    }
+  for (const Way& way : ways) {
+    if (proposal.recipes.size() == offered) break;
+    const HopperOperands& operands = *way.operands;
     Recipe recipe = operands.before;
-    recipe.summary = way->tiles.text() + (&operands == choices.data() ? "" : ", on copies");
+    recipe.summary = way.tiles.text() + (&operands == choices.data() ? "" : ", on copies");
     if (std::getenv("OFFERED"))
       recipe.summary +=
-          fmt::format(" [{:.1f}] @{}", way->tiles.cycles / 1755, way - ways.data());  // KNOB
-    Pass::add_steps(recipe, operands.problem, way->tiles, device);
+          fmt::format(" [{:.1f}] @{}", way.tiles.cycles / 1755, way.tiles.id);  // KNOB
+    Pass::add_steps(recipe, operands.problem, way.tiles, device);
     recipe.append(operands.after, {operands.problem.slots[4]}, {given.slots[4]});
     if (recipe.workspace_bytes > given.workspace_budget()) continue;
-    taken.push_back(way);
     proposal.recipes.push_back(std::move(recipe));
   }
   return proposal.recipes.empty() ? refuse("no tile fits on a processor") : proposal;

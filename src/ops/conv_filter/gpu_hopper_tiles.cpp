@@ -18,7 +18,7 @@ struct Team {
   int resident_blocks;
 };
 
-constexpr auto teams = std::to_array<Team>({{2, 1}, {3, 1}, {4, 1}, {1, 2}, {2, 2}});
+constexpr auto teams = std::to_array<Team>({{2, 1}, {3, 1}, {1, 2}, {2, 2}});
 
 int panel_units(const Tiles& tiles) { return tiles.x.inner_taps() * tiles.shape.depth / 16; }
 
@@ -29,13 +29,13 @@ int multiplier_registers(const kernel::HopperFilterShape& shape) {
 /// Chooses the parts, and estimates the time.
 void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& device) {
   const kernel::HopperFilterShape& shape = tiles.shape;
-  const std::int64_t count = tiles.tiling.tiles(problem.y);
+  const std::int64_t count = tiles.x.tiling.tiles(problem.y);
   const std::int64_t places = std::int64_t{device.processors} * tiles.resident_blocks;
   const std::int64_t part_bytes = 4 * problem.w.elements();
   const int waves = shape.crew.loaders * kernel::group_waves;
 
   // For one tile.
-  const double steps = tiles.tiling.positions / 16.0;
+  const double steps = tiles.x.tiling.positions / 16.0;
   const double own_products = steps * shape.own_units;
   const double products = own_products * shape.crew.multipliers;
   const auto staging = [&](const auto& cost) {
@@ -76,7 +76,7 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
 }
 
 /// Adds the ways to share out the units of `tiles`, which has its panels and its columns.
-void add_teams(std::vector<Tiles>& found, Tiles tiles, const ConvProblem& problem,
+void add_teams(Shortlist<Tiles>& found, Tiles tiles, const ConvProblem& problem,
                const DeviceInfo& device) {
   kernel::HopperFilterShape& shape = tiles.shape;
   const bool gathers = shape.x.width != 0 || shape.grad.width != 0;
@@ -92,35 +92,32 @@ void add_teams(std::vector<Tiles>& found, Tiles tiles, const ConvProblem& proble
       shape.own_units = own;
       shape.steps = 1;
       while (shape.steps * own * product_cycles(shape.columns) < 192 &&
-             2 * shape.steps * own <= 10 && tiles.tiling.positions % (32 * shape.steps) == 0) {
+             2 * shape.steps * own <= 10 && tiles.x.tiling.positions % (32 * shape.steps) == 0) {
         shape.steps *= 2;
       }
       tiles.stages =
           std::min(shared_bytes_for(team.resident_blocks, device) / (tiles.stage_bytes() + 16),
                    gathers ? 3 : 6);
       if (tiles.stages < 2) break;
-      for (int loaders = 1; loaders <= (gathers ? 2 : 1); ++loaders) {
-        const auto crew = fit_registers({team.multipliers, loaders, multiplier_registers(shape),
-                                         std::max(tiles.x.registers(), tiles.grad.registers())},
-                                        team.resident_blocks, shape.columns);
-        if (!crew) continue;
-        shape.crew = *crew;
-        share_work(tiles, problem, device);
-        found.push_back(tiles);
-      }
+      const auto crew = fit_crew({team.multipliers, gathers ? 2 : 1, multiplier_registers(shape),
+                                  std::max(tiles.x.registers(), tiles.grad.registers())},
+                                 team.resident_blocks, shape.columns);
+      if (!crew) break;
+      shape.crew = *crew;
+      share_work(tiles, problem, device);
+      found.add(tiles);
     }
   }
 }
 
-std::vector<Tiling> tilings(const Layout& grad, int line_bytes) {
+/// Of whole rows, and of over half of `most` positions.
+std::vector<Tiling> tilings_of(const Layout& grad, int line_bytes, int most) {
   std::vector<Tiling> found;
   // Rows of the gradient must follow each other with no gaps.
   for (const int width : strip_widths(grad.shape[4], 128 / line_bytes)) {
     const int least = std::lcm(width, 16);
-    for (const int most : {64, 128, 256, 512}) {
-      const Tiling tiling{width, most / least * least};
-      if (tiling.positions > most / 2) found.push_back(tiling);
-    }
+    const Tiling tiling{width, most / least * least};
+    if (tiling.positions > most / 2) found.push_back(tiling);
   }
   return found;
 }
@@ -130,7 +127,7 @@ std::vector<Tiling> tilings(const Layout& grad, int line_bytes) {
 std::string HopperFilterTiles::text() const {
   return fmt::format("{} of {} x {} x {}, {} panels of {} in {}, {} parts",
                      crew_text(shape.crew, resident_blocks), 64 * shape.own_units, shape.columns,
-                     tiling.positions, panels, shape.depth, x.text(tiling), parts);
+                     x.tiling.positions, panels, shape.depth, x.text(), parts);
 }
 
 std::vector<Tiles> hopper_filter_tiles(const ConvProblem& problem, const FilterForm& form,
@@ -143,28 +140,28 @@ std::vector<Tiles> hopper_filter_tiles(const ConvProblem& problem, const FilterF
   const std::vector<int> depths = panel_depths(form);
   const std::vector<int> inner_counts = inner_axis_counts(problem.axes, form);
 
-  std::vector<Tiles> found;
+  Shortlist<Tiles> found;
   Tiles tiles{};
   tiles.form = form;
   for (const int columns : useful_columns(form.outputs, 16)) {
     const int channels = std::min(lowest_bit(columns), 64);
-    for (const Tiling& tiling : tilings(problem.y, 2 * channels)) {
-      const auto grad = stage(problem.y, own_axes, own_form, tiling, {channels, 1, 1});
-      if (!grad) continue;
+    for (const int most : {64, 128, 256, 512}) {
+      const std::vector<Tiling> tilings = tilings_of(problem.y, 2 * channels, most);
       for (const int depth : depths) {
         for (const int inner : inner_counts) {
-          const auto x = stage(problem.x, problem.axes, form, tiling, {depth, inner, 1});
-          if (!x) continue;
-          tiles.tiling = tiling;
-          tiles.x = *x;
-          tiles.grad = *grad;
-          tiles.shape = {{}, x->shape, grad->shape, 0, columns, depth, 0};
-          add_teams(found, tiles, problem, device);
+          for (const Panels& x : stage_best(problem, form, tilings, {depth, inner, 1})) {
+            const auto grad = stage(problem.y, own_axes, own_form, x.tiling, {channels, 1, 1});
+            if (!grad) continue;
+            tiles.x = x;
+            tiles.grad = *grad;
+            tiles.shape = {{}, x.shape, grad->shape, 0, columns, depth, 0};
+            add_teams(found, tiles, problem, device);
+          }
         }
       }
     }
   }
-  return found;
+  return found.best;
 }
 
 }  // namespace stridon

@@ -11,7 +11,7 @@ namespace stridon {
 
 struct HopperFilterTiles {
   FilterForm form;
-  Tiling tiling;
+  int id;  // KNOB
   Panels x;
   Panels grad;
   kernel::HopperFilterShape shape;
@@ -31,8 +31,7 @@ struct HopperFilterTiles {
     return kernel::round_up(shape.grad_panels() * grad.bytes + panels * x.bytes, 1024);
   }
   auto kind() const {
-    return std::tuple(shape.columns, shape.crew.multipliers, shape.crew.loaders, shape.own_units,
-                      resident_blocks);
+    return std::tuple(shape.columns, shape.crew.multipliers, shape.own_units, resident_blocks);
   }
   std::string text() const;
 };
