@@ -79,7 +79,6 @@ template <Crew Roles, class Multiply, class Load>
 void run_crew(const Multiply& multiply, const Load& load) {
   publish_shared_memory();
   sync_block();
-  let_next_launch_start();
   wait_for_earlier_launches();
   const int wave = uniform(wave_index());
   if (wave < Roles.multipliers * group_waves) {

@@ -32,9 +32,9 @@ int block_index();
 int block_count();
 void* shared_memory();
 
-/// For Kernel::starts_early. Must come before any access to global memory.
+/// For Kernel::starts_early. Must come before any access to global memory. Afterwards the next
+/// launch may start early in its turn.
 inline void wait_for_earlier_launches() {}
-inline void let_next_launch_start() {}
 
 /// Every thread of the block must arrive. Orders their accesses to memory.
 void sync_block();

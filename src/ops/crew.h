@@ -51,6 +51,28 @@ inline std::string crew_text(const kernel::Crew& crew, int blocks) {
                      crew.loaders, crew.multipliers);
 }
 
+/// In elements.
+struct MapAxis {
+  std::int64_t extent = 1;
+  std::int64_t stride = 8;
+  std::int64_t box = 1;
+  int step = 1;
+};
+
+/// Of the launch's pointer `slot`.
+inline kernel::TensorMap tensor_map(const std::array<MapAxis, 5>& axes, int slot) {
+  kernel::TensorMap map{};
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    map.extents[i] = axes[i].extent;
+    // The stride of a lone position may be unaligned.
+    if (i > 0) map.strides[i - 1] = 2 * round_up<std::int64_t>(axes[i].stride, 8);
+    map.box[i] = axes[i].box;
+    map.steps[i] = axes[i].step;
+  }
+  map.slot = slot;
+  return map;
+}
+
 /// The widths that kernel::start_wide_product takes.
 inline constexpr std::array wide_columns{256, 192, 160, 128, 96, 64, 32, 16, 8};
 

@@ -13,6 +13,18 @@ std::int64_t folded_row(const ConvProblem& problem) {
   return power_of_two(problem.group_inputs()) * problem.w.shape[4];
 }
 
+/// With a line for each position on `axis`, whose stride is positive.
+FilterLines lines_along(const ConvProblem& problem, int axis) {
+  const Layout& w = problem.w;
+  const Layout::ByteRange bytes = w.bytes();
+  return {problem.slots[1] + bytes.begin,
+          w.shape[axis] / problem.groups,
+          w.strides[axis],
+          bytes.size() / 2 - (w.shape[axis] - 1) * w.strides[axis],
+          -bytes.begin / 2,
+          {w.strides[2], w.strides[3], w.strides[4]}};
+}
+
 }  // namespace
 
 kernel::FilterForm FilterForm::on(const Layout& w, const ConvProblem& problem) const {
@@ -87,13 +99,16 @@ std::optional<FilterLines> lines_in_place(const ConvProblem& problem, const Filt
       form.outputs % weave != 0) {
     return std::nullopt;
   }
-  const Layout::ByteRange bytes = w.bytes();
-  return FilterLines{problem.slots[1] + bytes.begin,
-                     form.outputs,
-                     w.strides[0],
-                     bytes.size() / 2 - (w.shape[0] - 1) * w.strides[0],
-                     -bytes.begin / 2,
-                     {w.strides[2], w.strides[3], w.strides[4]}};
+  return lines_along(problem, 0);
+}
+
+std::optional<FilterLines> lines_across(const ConvProblem& problem, int columns) {
+  const Layout& w = problem.w;
+  if (problem.groups > 1 || columns < 32 || w.shape[0] % columns != 0 || vector_width(w, 0) < 8 ||
+      w.strides[1] <= 0 || w.shape[1] == 1) {
+    return std::nullopt;
+  }
+  return lines_along(problem, 1);
 }
 
 FilterLines pack_lines(Recipe& recipe, const ConvProblem& problem, const FilterForm& form,

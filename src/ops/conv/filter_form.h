@@ -34,7 +34,7 @@ std::vector<FilterForm> filter_forms(const ConvProblem& problem, Channels channe
 /// The depths of a panel that are worth trying.
 std::vector<int> panel_depths(const FilterForm& form);
 
-/// A filter whose output channels are evenly spaced lines.
+/// A filter whose output channels, or else its input channels, are evenly spaced lines.
 struct FilterLines {
   Slot slot;
   std::int64_t group_lines;
@@ -49,7 +49,10 @@ struct FilterLines {
 std::optional<FilterLines> lines_in_place(const ConvProblem& problem, const FilterForm& form,
                                           int depth, int weave);
 
-/// Adds the step that packs it so.
+/// The filter itself, if its output channels are contiguous, and whole tiles of `columns`.
+std::optional<FilterLines> lines_across(const ConvProblem& problem, int columns);
+
+/// Adds the step that packs it as lines_in_place() would find it.
 FilterLines pack_lines(Recipe& recipe, const ConvProblem& problem, const FilterForm& form,
                        int depth, int weave);
 

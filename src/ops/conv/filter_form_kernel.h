@@ -55,7 +55,6 @@ struct PackingArgs {
 };
 
 inline void conv_pack_filter(const PackingArgs& args, const u16* w, u16* packed) {
-  let_next_launch_start();
   wait_for_earlier_launches();
   for_each_item(args.count, [&](int item) {
     int line = args.innermost == 2 ? args.lines.peel(item) : 0;

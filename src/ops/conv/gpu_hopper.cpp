@@ -14,25 +14,28 @@ using kernel::Divisor;
 constexpr int lines_slot = 5;
 
 /// A box is one tap of a tile's lines, in the order that makes each thread's channels neighbours.
-kernel::TensorMap filter_map(const FilterLines& lines, const HopperTiles& tiles) {
+kernel::TensorMap woven_map(const FilterLines& lines, const HopperTiles& tiles) {
   const kernel::HopperShape& shape = tiles.shape;
-  const int weave = shape.weave();
-  const int run = shape.run();
-  const bool woven = weave > 1;
-  const std::array<std::int64_t, 4> extents{woven ? 2 : 1, woven ? 4 : 1, run / 2,
-                                            tiles.form.groups * lines.group_lines / weave};
-  const std::array<std::int64_t, 4> steps{1, run, 2, weave};
-  kernel::TensorMap map{};
-  map.extents[0] = lines.length;
-  map.box[0] = shape.depth;
-  for (int axis = 1; axis < 5; ++axis) {
-    map.extents[axis] = extents[axis - 1];
-    map.strides[axis - 1] = 2 * steps[axis - 1] * lines.pitch;
-    map.box[axis] = axis < 4 ? extents[axis - 1] : shape.columns / weave;
-  }
-  std::ranges::fill(map.steps, 1);
-  map.slot = lines_slot;
-  return map;
+  const std::int64_t weave = shape.weave();
+  const std::int64_t run = shape.run();
+  const std::int64_t pair = weave > 1 ? 2 : 1;
+  return tensor_map({{{lines.length, 1, shape.depth},
+                      {pair, lines.pitch, pair},
+                      {pair * pair, run * lines.pitch, pair * pair},
+                      {run / 2, 2 * lines.pitch, run / 2},
+                      {tiles.form.groups * lines.group_lines / weave, weave * lines.pitch,
+                       shape.columns / weave}}},
+                    lines_slot);
+}
+
+/// A box is one tap of a chunk of lines, in panels as wide as a swizzled line.
+kernel::TensorMap map_across(const FilterLines& lines, const kernel::HopperShape& shape) {
+  const int width = shape.product().line_bytes / 2;
+  const int panels = shape.columns / width;
+  return tensor_map({{{lines.length - shape.columns + width, 1, width},
+                      {lines.group_lines, lines.pitch, shape.depth},
+                      {panels, width, panels}}},
+                    lines_slot);
 }
 
 kernel::HopperArgs hopper_args(const ConvProblem& problem, const HopperWork& work,
@@ -43,7 +46,7 @@ kernel::HopperArgs hopper_args(const ConvProblem& problem, const HopperWork& wor
                                  first_panel + tiles.panel_slots * tiles.panels.bytes};
   kernel::HopperArgs args{
       .x = tiles.panels.map(problem.x, 0),
-      .w = filter_map(lines, tiles),
+      .w = tiles.shape.across ? map_across(lines, tiles.shape) : woven_map(lines, tiles),
       .conv = conv_args(problem, {}),
       .strips = tiles.panels.tiling.strips(work.problem.y),
       .halo = tiles.panels.halo,
@@ -114,8 +117,7 @@ struct Forward {
                         const DeviceInfo& /*device*/) {
     const kernel::HopperShape& shape = tiles.shape;
     const HopperWork work(problem, shape.split != 0);
-    const std::optional<FilterLines> in_place =
-        lines_in_place(problem, tiles.form, shape.depth, shape.weave());
+    const std::optional<FilterLines> in_place = tiles.lines_in(problem);
     const FilterLines lines =
         in_place ? *in_place : pack_lines(recipe, problem, tiles.form, shape.depth, shape.weave());
     const kernel::HopperArgs args = hopper_args(problem, work, tiles, lines);

@@ -81,15 +81,17 @@ void copy_filter(const HopperArgs& args, const HopperJob& job, int panel, int ro
   const auto stride = [&](int axis) {
     return args.tap_strides[axis] * (Shape.phased ? static_cast<int>(args.spreads[axis].value) : 1);
   };
-  const int along = job.filter_origin + chunk * Shape.depth + tap[0] * stride(0) +
-                    (tap[1] + row) * stride(1) + (tap[2] + column) * stride(2);
+  const int along = job.filter_origin + (Shape.across ? job.column : chunk * Shape.depth) +
+                    tap[0] * stride(0) + (tap[1] + row) * stride(1) + (tap[2] + column) * stride(2);
   const int line = job.group * args.group_lines + job.column;
   expect_bytes(ring.full(), Shape.batch_taps() * Shape.tap_bytes());
   STRIDON_UNROLL
   for (int i = 0; i < Shape.batch_taps(); ++i) {
-    start_box_copy(aligned_shared_memory() + ring.offset() + i * Shape.tap_bytes(), args.w,
-                   {along + i * stride(Shape.taps[0] > 1 ? 1 : 2), 0, 0, 0, line / Shape.weave()},
-                   ring.full());
+    start_box_copy(
+        aligned_shared_memory() + ring.offset() + i * Shape.tap_bytes(), args.w,
+        {along + i * stride(Shape.taps[0] > 1 ? 1 : 2), Shape.across ? chunk * Shape.depth : 0, 0,
+         0, Shape.across ? 0 : line / Shape.weave()},
+        ring.full());
   }
   arrive(ring.full());
 }

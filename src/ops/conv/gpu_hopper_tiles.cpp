@@ -21,6 +21,7 @@ constexpr auto teams = std::to_array<Team>({
     {1, 1, 1}, {2, 1, 1}, {3, 1, 1}, {2, 2, 1}, {3, 2, 1}, {2, 4, 1}, {3, 4, 1}, {1, 2, 2}, {1, 4, 2}});
 // clang-format on
 
+const int GP = getenv("GP") ? atoi(getenv("GP")) : 4;  // KNOB
 constexpr int longest_batch = 11;
 
 /// Sizes the rings and the grid. Returns false if they do not fit.
@@ -44,8 +45,8 @@ bool lay_out(HopperTiles& tiles, const HopperWork& work, const DeviceInfo& devic
   const int room = shared_bytes_for(tiles.resident_blocks, device);
   const int panel_bytes = tiles.panels.bytes + barrier_bytes;
   const int slot_bytes = tiles.slot_bytes() + barrier_bytes;
-  const auto most_panels =
-      static_cast<int>(std::min<std::int64_t>(tiles.block_panels(), shape.halo.width == 0 ? 8 : 4));
+  const auto most_panels = static_cast<int>(
+      std::min<std::int64_t>(tiles.block_panels(), shape.halo.width == 0 ? 8 : GP));
   if (shape.resident_filter) {
     if (std::int64_t{tiles.panels.count} * tiles.batches() * slot_bytes > room) return false;
     tiles.filter_slots = tiles.panels.count * tiles.batches();
@@ -68,7 +69,8 @@ bool lay_out(HopperTiles& tiles, const HopperWork& work, const DeviceInfo& devic
 void widen_batch(HopperTiles& tiles, const HopperWork& work) {
   kernel::HopperShape& shape = tiles.shape;
   const kernel::Taps& taps = tiles.panels.taps;
-  const int axis = shape.step == kernel::TileStep::row && taps.inner[0] > 1 ? 0 : 1;
+  const int axis =
+      (shape.step == kernel::TileStep::row || taps.inner[1] == 1) && taps.inner[0] > 1 ? 0 : 1;
   if (taps.inner[axis] > longest_batch || !work.has_equal_phases[axis]) return;
   shape.taps[axis] = taps.inner[axis];
   if (shape.own_tiles == 1 || taps.inner[axis] == 1 ||
@@ -119,9 +121,13 @@ void add_columns(Shortlist<HopperTiles>& found, const HopperTiles& given,
     shape.whole_columns =
         form.outputs % columns == 0 && form.groups * form.outputs == work.problem.y.shape[1];
     if (shape.channels_last()) shape.piece = lowest_bit(shape.piece | form.outputs | shape.run());
-    add_pipelines(found, tiles, work, device);
-    widen_batch(tiles, work);
-    if (shape.batch_taps() > 1) add_pipelines(found, tiles, work, device);
+    const bool may_cross = !form.has_zeros && lines_across(work.problem, columns);
+    for (shape.across = 0; shape.across <= int{may_cross}; ++shape.across) {
+      add_pipelines(found, tiles, work, device);
+      HopperTiles wide = tiles;
+      widen_batch(wide, work);
+      if (wide.shape.batch_taps() > 1) add_pipelines(found, wide, work, device);
+    }
   }
 }
 
@@ -237,10 +243,10 @@ int HopperTiles::step_bytes() const {
 }
 
 std::string HopperTiles::text() const {
-  return fmt::format("{} of {} x {} x {}, {}, {} at once, the filter {}{}",
+  return fmt::format("{} of {} x {} x {}, {}, {} at once, the filter {}{}{}",
                      crew_text(shape.crew, resident_blocks), 64 * shape.own_tiles, shape.columns,
                      shape.depth, panels.text(), shape.batch_taps(),
-                     shape.resident_filter ? "resident" : "streamed",
+                     shape.resident_filter ? "resident" : "streamed", shape.across ? " across" : "",
                      parts > 1 ? fmt::format(", {} parts", parts) : "");
 }
 

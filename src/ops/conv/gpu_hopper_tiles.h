@@ -45,6 +45,11 @@ struct HopperTiles {
   std::int64_t block_panels() const { return kernel::divide_up(jobs, blocks) * part_panels(); }
   int batches() const { return panels.inner_taps() / shape.batch_taps(); }
   int slot_bytes() const { return shape.batch_taps() * shape.tap_bytes(); }
+  /// Empty if the filter must be packed.
+  std::optional<FilterLines> lines_in(const ConvProblem& problem) const {
+    return shape.across ? lines_across(problem, shape.columns)
+                        : lines_in_place(problem, form, shape.depth, shape.weave());
+  }
   /// The blocks of 16 x 16 elements that a wave reads for a batch.
   int batch_reads() const;
   /// In a panel, from one of a wave's tiles to the next.

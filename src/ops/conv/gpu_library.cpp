@@ -20,7 +20,7 @@ bool is_dense(const Layout& layout, bool last) {
 }
 
 /// Where Stridon's own kernels are the faster. Empty if the library's are.
-std::string objection_to_library(const ConvProblem& p, const DeviceInfo& device) {
+std::string objection_to_library(ConvPass pass, const ConvProblem& p, const DeviceInfo& device) {
   const std::int64_t channels = std::min(p.group_inputs(), p.group_outputs());
   const bool single = p.x.dtype == DType::float32;
   // With no matrix units, gpu_implicit_gemm is level with it or ahead.
@@ -30,7 +30,11 @@ std::string objection_to_library(const ConvProblem& p, const DeviceInfo& device)
     const double products_per_byte = static_cast<double>(p.y.elements()) *
                                      static_cast<double>(p.taps() * p.group_inputs()) /
                                      static_cast<double>(p.operand_bytes());
-    wins = wins && channels >= 256 && is_dense(p.x, true) && is_dense(p.y, true) &&
+    // Without a stride, Hopper's kernels have a halo to share among the taps.
+    const bool shares_halo =
+        pass != ConvPass::filter && p.taps() > 1 &&
+        std::ranges::all_of(p.axes, [](const WindowAxis& a) { return a.stride == 1; });
+    wins = wins && !shares_halo && channels >= 256 && is_dense(p.x, true) && is_dense(p.y, true) &&
            products_per_byte >= 130;
   }
   return wins ? "" : "Stridon's own kernels are faster on such a layer";
@@ -165,7 +169,7 @@ Proposal library_proposal(ConvPass pass, const ConvProblem& forward, const Devic
     }
     return proposal.recipes.empty() ? Proposal{.objection = failure} : proposal;
   };
-  return {.objection = objection_to_library(problem, device), .deferred = list};
+  return {.objection = objection_to_library(pass, problem, device), .deferred = list};
 }
 
 }  // namespace stridon

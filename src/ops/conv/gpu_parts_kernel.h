@@ -15,7 +15,6 @@ struct PartsArgs {
 template <class T, Epilogue Steps, int ChannelsLast, class Index>
 void conv_sum_parts(const PartsArgs& args, const float* partials, const T* bias, const T* residual,
                     T* y) {
-  let_next_launch_start();
   wait_for_earlier_launches();
   const VolumeOrder& order = args.conv.order;
   for_each_item(static_cast<Index>(order.count), [&](Index item) {

@@ -95,50 +95,45 @@ int Panels::registers() const {
 }
 
 double Panels::instructions() const {
-  if (shape.width == 0) return K(20, 230) + K(21, 15) * rows;
+  if (shape.width == 0) return K(20, 280) + K(21, 15) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
-  return K(22, 210) + items / 32 * (K(23, 54) + K(24, 11) * shape.width);
+  return K(22, 210) + items / 32 * (K(23, 56) + K(24, 11) * shape.width);
 }
 
 double Panels::loading_cycles(int waves) const {
-  if (shape.width == 0) return K(25, 340) + K(26, 21) * rows;
+  if (shape.width == 0) return K(25, 430) + K(26, 23) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
   return std::ceil(items / (32 * waves * shape.in_flight)) *
-         (K(27, 910) + shape.in_flight * (K(28, 140) + K(29, 86) * shape.width));
+         (K(27, 980) + shape.in_flight * (K(28, 130) + K(29, 87) * shape.width +
+                                          (shape.folded != 0 ? K(47, 100) : 0)));
 }
 
 double Panels::bank_cycles() const {
   if (shape.width == 0) return moved_bytes() / 128;
-  return moved_bytes() / 128 * (K(30, 6.3) + K(31, 4.1) / shape.width);
+  return moved_bytes() / 128 * (K(30, 5.7) + K(31, 3.9) / shape.width);
 }
 
 double Panels::cache_cycles() const {
   if (shape.width == 0 || shape.together > shape.width)
     return transfer_cycles(moved_bytes(), 2 * shape.channels);
   const double row_bytes = 2.0 * halo.columns * halo.source_step[1];
-  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 19)) / (2 * halo.columns), row_bytes);
+  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 14)) / (2 * halo.columns), row_bytes);
 }
 
 std::string Panels::text() const {
-  return fmt::format("strips of {} {} for {} taps", tiling.strip_width,
-                     shape.width == 0 ? "copied" : "gathered", inner_taps());
+  return fmt::format("{}strips of {} {} for {} taps", tiling.spreads_rows ? "spaced " : "",
+                     tiling.strip_width, shape.width == 0 ? "copied" : "gathered", inner_taps());
 }
 
 TensorMap Panels::map(const Layout& tensor, int slot) const {
-  TensorMap map{};
-  if (shape.width != 0) return map;
-  constexpr std::array axes{1, 4, 3, 2, 0};
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    map.extents[i] = tensor.shape[axes[i]];
-    // The stride of a lone position may be unaligned.
-    if (i > 0) map.strides[i - 1] = 2 * round_up<std::int64_t>(tensor.strides[axes[i]], 8);
-    map.box[i] = map.steps[i] = 1;
-  }
-  map.box[0] = shape.channels;
-  map.box[1] = halo.columns * halo.source_step[1];
-  map.steps[1] = halo.source_step[1];
-  map.slot = slot;
-  return map;
+  if (shape.width != 0) return {};
+  const auto axis = [&](int number, std::int64_t box = 1, int step = 1) {
+    return MapAxis{tensor.shape[number], tensor.strides[number], box, step};
+  };
+  const int step = halo.source_step[1];
+  return tensor_map({axis(1, shape.channels), axis(4, std::int64_t{halo.columns} * step, step),
+                     axis(3), axis(2), axis(0)},
+                    slot);
 }
 
 std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const FilterForm& form,
@@ -163,12 +158,22 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   const std::int64_t seams =
       rows * strip % tiling.positions == 0 ? 0 : divide_up(output_rows - 1, rows);
   if (std::max(columns, row_span(output_rows)) > largest_panel) return std::nullopt;
-  const auto pitch = round_up<std::int64_t>(columns * 2 * channels, 128);
+  auto pitch = round_up<std::int64_t>(columns * 2 * channels, 128);
+  const auto breaks_banks = [&] {
+    return (row_step * pitch / 2 / channels - strip * across.output_step) % 8 != 0;
+  };
+  if (tiling.spreads_rows) {
+    if (strip % 8 == 0 || choice.lane_step > 1 || !breaks_banks()) return std::nullopt;
+    for (int tries = 0; breaks_banks(); pitch += 128) {
+      if (++tries == 8) return std::nullopt;
+    }
+  }
   const std::int64_t bytes = (row_span(output_rows) + seams * std::max(seam, 0L)) * pitch;
   // Positions and staged rows have 32-bit numbers.
   const double planes = static_cast<double>(tensor.shape[0] * depth.output + tiling.positions) *
                         static_cast<double>(divide_up<std::int64_t>(width.output, strip));
-  if (bytes > largest_panel || strip * width.stride > 1 << 29 ||
+  if (bytes > largest_panel ||
+      std::max(strip * width.stride, (columns + 8) * across.source_step) > 1 << 29 ||
       planes * static_cast<double>(std::max(row_span(rows), rows * strip)) > 0x1p30) {
     return std::nullopt;
   }
@@ -225,7 +230,7 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   }
   // A block of rows that wraps to the next row of the strip meets some banks twice.
   const int block = 8 * choice.lane_step;
-  if (columns != strip) {
+  if (choice.lane_step > 1 ? columns != strip : breaks_banks()) {
     panels.conflicts += std::min(static_cast<double>(block - std::gcd(block, strip)) / strip, 1.0);
   }
   return panels;
@@ -242,11 +247,14 @@ std::vector<Panels> stage_best(const ConvProblem& problem, const FilterForm& for
             panels.instructions() / 2 + panels.bytes / 128.0);
   };
   std::vector<Panels> best;
-  for (const Tiling& tiling : tilings) {
-    const auto panels = stage(problem.x, problem.axes, form, tiling, choice);
-    if (!panels) continue;
-    best.insert(std::ranges::upper_bound(best, cost(*panels), {}, cost), *panels);
-    if (best.size() > 2) best.pop_back();
+  for (Tiling tiling : tilings) {
+    for (const bool spreads : {false, true}) {
+      tiling.spreads_rows = spreads;
+      const auto panels = stage(problem.x, problem.axes, form, tiling, choice);
+      if (!panels) continue;
+      best.insert(std::ranges::upper_bound(best, cost(*panels), {}, cost), *panels);
+      if (best.size() > 2) best.pop_back();
+    }
   }
   return best;
 }

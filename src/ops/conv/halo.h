@@ -10,8 +10,9 @@ namespace stridon {
 /// How y's positions are cut up.
 struct Tiling {
   int strip_width;
-  int positions;  ///< In a tile.
-  int rows = 1;   ///< Of outputs, for which one position stands.
+  int positions;              ///< In a tile.
+  int rows = 1;               ///< Of outputs, for which one position stands.
+  bool spreads_rows = false;  ///< Whether gaps make the banks run on from one row to the next.
 
   kernel::Strips strips(const Layout& y) const;
   std::int64_t tiles(const Layout& y) const;

@@ -32,6 +32,8 @@ struct HopperShape {
   i32 shared_tiles;
   i32 shared_taps;
   i32 resident_filter;
+  /// Whether the filter's lines run across the output channels, which the copy engine cannot weave.
+  i32 across;
   i32 phased;  ///< Whether the input is spread, so that a job takes the outputs of one phase.
   i32 split;   ///< Whether a job takes a part of the panels, and leaves float32 sums.
   i32 piece;   ///< Results that are stored at once.
@@ -50,6 +52,9 @@ struct HopperShape {
   constexpr int run() const { return channels_last() ? min(columns, 32) / 4 : 2; }
   /// Lines of the filter that change places among themselves.
   constexpr int weave() const { return run() == 2 ? 1 : 4 * run(); }
+  constexpr WideForm product() const {
+    return {columns, 2 * (across ? min(columns & -columns, 64) : depth), across};
+  }
   constexpr int batch_taps() const { return taps[0] * taps[1]; }
   constexpr int tap_bytes() const { return 2 * columns * depth; }
   constexpr int staging_waves() const {
@@ -131,6 +136,7 @@ class HopperSums {
       STRIDON_UNROLL
       for (int row = 0; row < 2 * tiles; ++row) sum(row, column) = start;
     }
+    if constexpr (Shape.epilogue.has_bias) swap_weave();
   }
 
   /// Adds the batch whose first pixels lie at `pixels`, and whose weights are in the ring's slot.
@@ -157,15 +163,19 @@ class HopperSums {
       }
     });
     if (awaits_filter) filter.wait_until_full();
-    const auto weights = WideOperand::at(aligned_shared_memory() + filter.offset());
+    constexpr WideForm form = Shape.product();
+    const u8* const slot = aligned_shared_memory() + filter.offset();
+    const auto weights =
+        form.across ? WideOperand::at(slot, Shape.depth * form.line_bytes) : WideOperand::at(slot);
     open_wide_products();
     STRIDON_UNROLL
     for (int i = 0; i < Shape.batch_taps() * steps; ++i) {
       STRIDON_UNROLL
       for (int tile = 0; tile < tiles; ++tile) {
-        start_wide_product<T, WideForm{Shape.columns, 2 * Shape.depth, 0}>(
+        start_wide_product<T, form>(
             sums_[tile], blocks[i / steps][tile][i % steps],
-            weights + (i / steps * Shape.tap_bytes() + i % steps * 32));
+            weights + (i / steps * Shape.tap_bytes() +
+                       i % steps * (form.across ? 16 * form.line_bytes : 32)));
       }
     }
     finish_wide_products(sums_);
@@ -174,6 +184,7 @@ class HopperSums {
   void finish(const T* residual, Result* y) {
     constexpr int piece_rows = Shape.channels_last() ? 1 : Shape.piece;
     const ConvArgs& conv = args_.conv;
+    swap_weave();
     STRIDON_UNROLL
     for (int first = 0; first < 2 * tiles; first += max(tiles, piece_rows)) {
       Index at[5];
@@ -225,6 +236,25 @@ class HopperSums {
 
   float& sum(int row, int column) {
     return sums_[row % tiles][column / 2 * 4 + row / tiles * 2 + column % 2];
+  }
+
+  /// Where the filter is not woven, four lanes weave or unweave their sums: a transpose of pairs.
+  void swap_weave() {
+    if constexpr (Shape.across && Shape.channels_last()) {
+      static_for<2>([&]<int stage>() {
+        constexpr int distance = 2 << stage;
+        const bool upper = (lane_index() & (1 << stage)) != 0;
+        STRIDON_UNROLL
+        for (int i = 0; i < 2 * tiles * own_columns; ++i) {
+          if ((i & distance) != 0) continue;
+          float& low = sum(i / own_columns, i % own_columns);
+          float& high = sum(i / own_columns, i % own_columns + distance);
+          const float other = shuffle_xor(upper ? low : high, 1 << stage);
+          low = upper ? other : low;
+          high = upper ? high : other;
+        }
+      });
+    }
   }
 
   /// In the first tile, for the lanes from 4 * `quad` on.

@@ -88,7 +88,6 @@ struct TotalScratch {
 template <class T, int Width, class Index>
 void conv_filter_total(const FilterArgs& args, const T* x, const T* grad, T* dw,
                        const float* partials) {
-  let_next_launch_start();
   wait_for_earlier_launches();
   auto& scratch = *shared<TotalScratch<Width>>();
   const int team_size = 1 << args.team_bits;

@@ -43,21 +43,20 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
   };
   const double reading = bank_cycles(shape.columns, tiles.x.conflicts);
   const double banks = products * reading + staging(std::mem_fn(&Panels::bank_cycles));
-  const double one_group = K(50, 210) + steps / shape.steps * K(51, 120) +
+  const double one_group = K(50, 210) + steps / shape.steps * K(51, 100) +
                            own_products * (product_cycles(shape.columns) + K(52, 16));
-  const double issuing =
-      K(53, 1.8) *
-      (shape.crew.multipliers * (K(54, 110) + steps * (K(55, 20) + 6 * shape.own_units)) +
-       staging(std::mem_fn(&Panels::instructions)) / 4);
+  const double issuing = K(53, 1.6) * (shape.crew.multipliers *
+                                           (K(54, 99) + steps * (K(55, 23) + 6 * shape.own_units)) +
+                                       staging(std::mem_fn(&Panels::instructions)) / 4);
   const double sharing = tiles.resident_blocks;
   const double tile =
       soft_max(sharing * soft_max(products * product_cycles(shape.columns), banks, issuing),
                one_group, sharing * staging(std::mem_fn(&Panels::cache_cycles)),
                staging([&](const Panels& panels) { return panels.loading_cycles(waves); }),
-               (memory_latency + K(56, 0.011) * tiles.stage_bytes()) / (tiles.stages - 1));
+               (memory_latency + K(56, 0.014) * tiles.stage_bytes()) / (tiles.stages - 1));
 
-  const double start = K(57, 1400) + tiles.stage_bytes() * K(58, 0.022) +
-                       shape.crew.multipliers * shape.own_units * shape.columns * K(59, 9);
+  const double start = K(57, 1400) + tiles.stage_bytes() * K(58, 0.024) +
+                       shape.crew.multipliers * shape.own_units * shape.columns * K(59, 6.3);
   const auto time = [&](std::int64_t parts) {
     const auto rounds = static_cast<double>(divide_up(tiles.jobs() * parts, places));
     return rounds * start +
@@ -72,7 +71,7 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
     if (time(parts) < time(best)) best = parts;
   }
   tiles.parts = static_cast<int>(best);
-  tiles.cycles = K(61, 5600) + time(best);
+  tiles.cycles = K(61, 5700) + time(best);
 }
 
 /// Adds the ways to share out the units of `tiles`, which has its panels and its columns.
@@ -150,7 +149,8 @@ std::vector<Tiles> hopper_filter_tiles(const ConvProblem& problem, const FilterF
       for (const int depth : depths) {
         for (const int inner : inner_counts) {
           for (const Panels& x : stage_best(problem, form, tilings, {depth, inner, 1})) {
-            const auto grad = stage(problem.y, own_axes, own_form, x.tiling, {channels, 1, 1});
+            const auto grad = stage(problem.y, own_axes, own_form,
+                                    {x.tiling.strip_width, x.tiling.positions}, {channels, 1, 1});
             if (!grad) continue;
             tiles.x = x;
             tiles.grad = *grad;
