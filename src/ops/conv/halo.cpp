@@ -95,29 +95,29 @@ int Panels::registers() const {
 }
 
 double Panels::instructions() const {
-  if (shape.width == 0) return K(20, 280) + K(21, 15) * rows;
+  if (shape.width == 0) return K(20, 310) + K(21, 15) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
-  return K(22, 210) + items / 32 * (K(23, 56) + K(24, 11) * shape.width);
+  return K(22, 220) + items / 32 * (K(23, 56) + K(24, 11) * shape.width);
 }
 
 double Panels::loading_cycles(int waves) const {
-  if (shape.width == 0) return K(25, 430) + K(26, 23) * rows;
+  if (shape.width == 0) return K(25, 390) + K(26, 28) * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
   return std::ceil(items / (32 * waves * shape.in_flight)) *
-         (K(27, 980) + shape.in_flight * (K(28, 130) + K(29, 87) * shape.width +
-                                          (shape.folded != 0 ? K(47, 100) : 0)));
+         (K(27, 900) + shape.in_flight * (K(28, 110) + K(29, 100) * shape.width +
+                                          (shape.folded != 0 ? K(47, 99) : 0)));
 }
 
 double Panels::bank_cycles() const {
   if (shape.width == 0) return moved_bytes() / 128;
-  return moved_bytes() / 128 * (K(30, 5.7) + K(31, 3.9) / shape.width);
+  return moved_bytes() / 128 * (K(30, 5.4) + K(31, 3.6) / shape.width);
 }
 
 double Panels::cache_cycles() const {
   if (shape.width == 0 || shape.together > shape.width)
     return transfer_cycles(moved_bytes(), 2 * shape.channels);
   const double row_bytes = 2.0 * halo.columns * halo.source_step[1];
-  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 14)) / (2 * halo.columns), row_bytes);
+  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 13)) / (2 * halo.columns), row_bytes);
 }
 
 std::string Panels::text() const {

@@ -16,18 +16,18 @@ inline double knobs[100];
 inline double knob_defaults[100];
 #define K(i, v) (knob_defaults[i] = (v), knobs[i] != 0 ? knobs[i] : (v))
 #endif
-#define memory_latency K(1, 930)
+#define memory_latency K(1, 770)
 
-inline double product_cycles(int columns) { return std::max(columns * K(3, 0.52), 13.0); }
+inline double product_cycles(int columns) { return std::max(columns * K(3, 0.51), 13.0); }
 
 /// Reading a product's operands from shared memory, of which a share goes through registers.
 inline double bank_cycles(int columns, double conflicts, double share = 1) {
-  return (K(4, 1.9) + 16 * conflicts) * share + columns * K(5, 0.16);
+  return (K(4, 1.8) + 16 * conflicts) * share + columns * K(5, 0.17);
 }
 
 /// To or from the second-level cache, in contiguous pieces.
 inline double transfer_cycles(double bytes, double piece_bytes) {
-  return bytes * (K(6, 0.0071) + K(7, 1.3) / std::min(piece_bytes, 128.0));
+  return bytes * (K(6, 0.0072) + K(7, 1.4) / std::min(piece_bytes, 128.0));
 }
 
 inline double memory_cycles(std::int64_t bytes, const DeviceInfo& device) {
@@ -36,8 +36,8 @@ inline double memory_cycles(std::int64_t bytes, const DeviceInfo& device) {
 
 /// Launches that write `bytes` in all, and read as many.
 inline double copy_cycles(std::size_t launches, std::size_t bytes, const DeviceInfo& device) {
-  return K(39, 8000) * static_cast<double>(launches) +
-         K(40, 0.12) * static_cast<double>(bytes) / device.processors;
+  return K(39, 7900) * static_cast<double>(launches) +
+         K(40, 0.11) * static_cast<double>(bytes) / device.processors;
 }
 
 /// The time of work that overlaps, though never perfectly.
