@@ -32,8 +32,8 @@ int block_index();
 int block_count();
 void* shared_memory();
 
-/// For Kernel::starts_early. Must come before any access to global memory. Afterwards the next
-/// launch may start early in its turn.
+/// For Kernel::starts_early. Must come before any access to global memory. It also lets the next
+/// launch start early.
 inline void wait_for_earlier_launches() {}
 
 /// Every thread of the block must arrive. Orders their accesses to memory.

@@ -1,11 +1,14 @@
 // How long gpu_hopper_kernel.h takes. Each term is the time that one resource is busy. The factors
-// were fitted to an H100's times for about 2,000 tiles of 120 problems.
+// were fitted to an H100's times for about 1,300 tiles of 170 problems.
 
 #include "ops/conv/gpu_hopper_tiles.h"
 #include "ops/conv/hopper_costs.h"
 
 namespace stridon {
 namespace {
+
+constexpr double batch_latency = 220;
+constexpr double packing_cycles = 4200;
 
 /// For one job of each of `sharing` blocks on a processor.
 double job_cycles(const HopperTiles& tiles, const HopperWork& work, double sharing) {
@@ -24,34 +27,31 @@ double job_cycles(const HopperTiles& tiles, const HopperWork& work, double shari
   const double result_bytes = shape.split ? 4 : 2;
   const double results = 64 * result_bytes * groups * own_tiles *
                          std::min<double>(shape.columns, static_cast<double>(tiles.form.outputs));
+  const double gaps = std::clamp(static_cast<double>(work.problem.y.strides[4]), 1.0, 4.0);
   const double piece_bytes = 4 * result_bytes * shape.piece * shape.piece /
-                             (shape.channels_last() ? shape.run() : own_tiles);
+                             (shape.channels_last() ? shape.run() : own_tiles * gaps * gaps);
   const double stores = results / piece_bytes;
   const double shuffles = shape.across && shape.channels_last() ? 1 : 0;
-  const double finishing = K(9, 110) + sums * (K(10, 1.4) + shape.repairs + shuffles * K(46, 2.9) +
-                                               K(11, 3.2) / shape.piece);
-  const double epilogue = K(14, 2.1) * finishing + K(15, 0.83) * stores;
+  const double finishing = 110 + sums * (1.4 + shape.repairs + shuffles * 2.9 + 3.2 / shape.piece);
+  const double epilogue = 2.1 * finishing + 0.83 * stores;
 
   const double banks =
       products * bank_cycles(shape.columns, panels.conflicts, reads / batch_products) +
-      loads * panels.bank_cycles() + streamed / 128 + 4 * groups * sums * shuffles +
-      K(12, 1.8) * stores;
+      loads * panels.bank_cycles() + streamed / 128 + 4 * groups * sums * shuffles + 1.8 * stores;
   const double issuing =
-      K(13, 2.2) * (groups * (finishing + batches * (20 + 4 * reads + 2 * batch_products)) +
-                  loads * panels.instructions() / 4);
+      2.2 * (groups * (finishing + batches * (20 + 4 * reads + 2 * batch_products)) +
+             loads * panels.instructions() / 4);
   // Groups that share a stream of the filter all finish at once.
-  const double exposed =
-      (shape.resident_filter || sharing > 1 ? K(18, 0.073) : K(19, 0.26)) * epilogue;
+  const double exposed = (shape.resident_filter || sharing > 1 ? 0.073 : 0.26) * epilogue;
   const double processor =
       soft_max(products * product_cycles(shape.columns), banks, issuing) + exposed;
-  const double one_group = epilogue + batches * (K(0, 220) + K(16, 19) * reads +
+  const double one_group = epilogue + batches * (batch_latency + 19 * reads +
                                                  batch_products * product_cycles(shape.columns));
   const double cache = loads * panels.cache_cycles() + transfer_cycles(streamed, 2 * shape.depth) +
-                       K(17, 0.96) * transfer_cycles(results, piece_bytes);
+                       0.96 * transfer_cycles(results, piece_bytes);
   const double streaming =
-      shape.resident_filter
-          ? 0
-          : batches * (K(33, 44) * shape.batch_taps() + K(34, 830) / (tiles.filter_slots - 1));
+      shape.resident_filter ? 0
+                            : batches * (44 * shape.batch_taps() + 830 / (tiles.filter_slots - 1));
   return soft_max(sharing * processor, one_group, sharing * cache, streaming,
                   loads * panels.loading_cycles(shape.staging_waves()),
                   loads * memory_latency / (tiles.panel_slots - 0.5));
@@ -68,20 +68,17 @@ double estimate(const HopperTiles& tiles, const HopperWork& work, const DeviceIn
   const double rounds =
       std::ceil(static_cast<double>(tiles.jobs) / blocks) * std::ceil(each_processor / sharing);
   // A lone round waits for the phase with the most taps.
-  const double lagging = 1 + (1 / work.tap_share - 1) * K(44, 0.49) / rounds;
+  const double lagging = 1 + (1 / work.tap_share - 1) * 0.49 / rounds;
 
   double start =
-      K(2, 3600) + K(35, 0.78) * tiles.panels.cache_cycles() +
-      K(37, 0.2) * tiles.panels.loading_cycles(shape.staging_waves()) +
-      K(45, 0.64) * static_cast<double>(std::min<std::int64_t>(tiles.blocks, device.processors));
-  if (shape.resident_filter) start += K(36, 0.018) * tiles.filter_slots * tiles.slot_bytes();
-  if (!problem.constant_filter && !tiles.lines_in(problem)) {
-    start += K(38, 4200);
-  }
+      launch_cycles + 0.78 * tiles.panels.cache_cycles() +
+      0.2 * tiles.panels.loading_cycles(shape.staging_waves()) +
+      0.64 * static_cast<double>(std::min<std::int64_t>(tiles.blocks, device.processors));
+  if (shape.resident_filter) start += 0.018 * tiles.filter_slots * tiles.slot_bytes();
+  if (!problem.constant_filter && !tiles.lines_in(problem)) start += packing_cycles;
   if (shape.split) {
-    start +=
-        K(41, 3300) + K(43, 19) * tiles.parts +
-        K(42, 0.42) * static_cast<double>(problem.y.elements()) * tiles.parts / device.processors;
+    start += launch_cycles + 19 * tiles.parts +
+             0.42 * static_cast<double>(problem.y.elements()) * tiles.parts / device.processors;
   }
   return start + soft_max(rounds * lagging * job_cycles(tiles, work, sharing),
                           memory_cycles(problem.operand_bytes() +

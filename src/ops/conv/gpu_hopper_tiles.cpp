@@ -21,7 +21,6 @@ constexpr auto teams = std::to_array<Team>({
     {1, 1, 1}, {2, 1, 1}, {3, 1, 1}, {2, 2, 1}, {3, 2, 1}, {2, 4, 1}, {3, 4, 1}, {1, 2, 2}, {1, 4, 2}});
 // clang-format on
 
-const int GP = getenv("GP") ? atoi(getenv("GP")) : 4;  // KNOB
 constexpr int longest_batch = 11;
 
 /// Sizes the rings and the grid. Returns false if they do not fit.
@@ -45,8 +44,8 @@ bool lay_out(HopperTiles& tiles, const HopperWork& work, const DeviceInfo& devic
   const int room = shared_bytes_for(tiles.resident_blocks, device);
   const int panel_bytes = tiles.panels.bytes + barrier_bytes;
   const int slot_bytes = tiles.slot_bytes() + barrier_bytes;
-  const auto most_panels = static_cast<int>(
-      std::min<std::int64_t>(tiles.block_panels(), shape.halo.width == 0 ? 8 : GP));
+  const auto most_panels =
+      static_cast<int>(std::min<std::int64_t>(tiles.block_panels(), shape.halo.width == 0 ? 8 : 4));
   if (shape.resident_filter) {
     if (std::int64_t{tiles.panels.count} * tiles.batches() * slot_bytes > room) return false;
     tiles.filter_slots = tiles.panels.count * tiles.batches();
@@ -95,7 +94,9 @@ void add_pipelines(Shortlist<HopperTiles>& found, HopperTiles tiles, const Hoppe
   if (gathers && multipliers > 2) return;
   const auto crew = fit_crew({multipliers, gathers ? 2 : 1, registers, tiles.panels.registers()},
                              tiles.resident_blocks, shape.columns);
-  if (!crew) return;
+  // Folding takes more instructions than one group of loaders on a processor can issue.
+  if (!crew || (gathers && shape.halo.folded != 0 && crew->loaders * tiles.resident_blocks == 1))
+    return;
   shape.crew = *crew;
   // A block keeps the filter only if all its jobs have the same taps.
   shape.resident_filter = !shape.phased && !shape.split;
@@ -115,6 +116,10 @@ void add_columns(Shortlist<HopperTiles>& found, const HopperTiles& given,
   const FilterForm& form = given.form;
   for (const int columns : widths) {
     if (given.shape.own_tiles * columns > 256) continue;
+    // Here a depth of 32 does as well, so changing shapes need not compile both.
+    if (given.shape.halo.width != 0 && given.shape.halo.channels == 64 &&
+        given.panels.inner_taps() > 1 && columns <= 64)
+      continue;
     HopperTiles tiles = given;
     kernel::HopperShape& shape = tiles.shape;
     shape.columns = columns;

@@ -27,7 +27,6 @@ struct HopperWork {
 
 struct HopperTiles {
   FilterForm form;
-  int id;  // KNOB
   Panels panels;
   kernel::HopperShape shape;
   int resident_blocks;

@@ -95,29 +95,28 @@ int Panels::registers() const {
 }
 
 double Panels::instructions() const {
-  if (shape.width == 0) return K(20, 310) + K(21, 15) * rows;
+  if (shape.width == 0) return 310 + 15 * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
-  return K(22, 220) + items / 32 * (K(23, 56) + K(24, 11) * shape.width);
+  return 220 + items / 32 * (56 + 11 * shape.width);
 }
 
 double Panels::loading_cycles(int waves) const {
-  if (shape.width == 0) return K(25, 390) + K(26, 28) * rows;
+  if (shape.width == 0) return 390 + 28 * rows;
   const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
   return std::ceil(items / (32 * waves * shape.in_flight)) *
-         (K(27, 900) + shape.in_flight * (K(28, 110) + K(29, 100) * shape.width +
-                                          (shape.folded != 0 ? K(47, 99) : 0)));
+         (900 + shape.in_flight * (110 + 100 * shape.width + (shape.folded != 0 ? 99 : 0)));
 }
 
 double Panels::bank_cycles() const {
   if (shape.width == 0) return moved_bytes() / 128;
-  return moved_bytes() / 128 * (K(30, 5.4) + K(31, 3.6) / shape.width);
+  return moved_bytes() / 128 * (5.4 + 3.6 / shape.width);
 }
 
 double Panels::cache_cycles() const {
   if (shape.width == 0 || shape.together > shape.width)
     return transfer_cycles(moved_bytes(), 2 * shape.channels);
   const double row_bytes = 2.0 * halo.columns * halo.source_step[1];
-  return transfer_cycles(moved_bytes() * (row_bytes + K(32, 13)) / (2 * halo.columns), row_bytes);
+  return transfer_cycles(moved_bytes() * (row_bytes + 13) / (2 * halo.columns), row_bytes);
 }
 
 std::string Panels::text() const {

@@ -9,35 +9,29 @@
 
 namespace stridon {
 
-#ifndef K
-inline std::vector<double>* recorded;
-inline int serial;
-inline double knobs[100];
-inline double knob_defaults[100];
-#define K(i, v) (knob_defaults[i] = (v), knobs[i] != 0 ? knobs[i] : (v))
-#endif
-#define memory_latency K(1, 770)
+inline constexpr double memory_latency = 770;
+inline constexpr double launch_cycles = 3500;
 
-inline double product_cycles(int columns) { return std::max(columns * K(3, 0.51), 13.0); }
+inline double product_cycles(int columns) { return std::max(columns * 0.51, 13.0); }
 
 /// Reading a product's operands from shared memory, of which a share goes through registers.
 inline double bank_cycles(int columns, double conflicts, double share = 1) {
-  return (K(4, 1.8) + 16 * conflicts) * share + columns * K(5, 0.17);
+  return (1.8 + 16 * conflicts) * share + columns * 0.17;
 }
 
 /// To or from the second-level cache, in contiguous pieces.
 inline double transfer_cycles(double bytes, double piece_bytes) {
-  return bytes * (K(6, 0.0072) + K(7, 1.4) / std::min(piece_bytes, 128.0));
+  return bytes * (0.0072 + 1.4 / std::min(piece_bytes, 128.0));
 }
 
 inline double memory_cycles(std::int64_t bytes, const DeviceInfo& device) {
-  return static_cast<double>(bytes) / K(8, 12) / device.processors;
+  return static_cast<double>(bytes) / 12 / device.processors;
 }
 
 /// Launches that write `bytes` in all, and read as many.
 inline double copy_cycles(std::size_t launches, std::size_t bytes, const DeviceInfo& device) {
-  return K(39, 7900) * static_cast<double>(launches) +
-         K(40, 0.11) * static_cast<double>(bytes) / device.processors;
+  return 7900 * static_cast<double>(launches) +
+         0.11 * static_cast<double>(bytes) / device.processors;
 }
 
 /// The time of work that overlaps, though never perfectly.
@@ -52,8 +46,6 @@ struct Shortlist {
   std::vector<Tiles> best;
 
   void add(const Tiles& tiles) {
-    if (recorded) recorded->push_back(tiles.cycles);  // KNOB
-    const_cast<Tiles&>(tiles).id = serial++;          // KNOB
     const auto rival = std::ranges::find(best, tiles.kind(), &Tiles::kind);
     if (rival == best.end()) {
       best.push_back(tiles);

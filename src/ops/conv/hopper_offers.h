@@ -31,7 +31,6 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
     Tiles tiles;
     const HopperOperands* operands;
   };
-  serial = 0;  // KNOB
   std::vector<Way> ways;
   const std::array<HopperOperands, 2> choices{{{given}, Pass::copied(given, channels, device)}};
   for (const FilterForm& form : filter_forms(given, channels)) {
@@ -39,29 +38,20 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
       const double copying = copy_cycles(operands.before.steps.size() + operands.after.steps.size(),
                                          operands.before.workspace_bytes, device);
       if (&operands != choices.data() && copying == 0) continue;
-      const std::size_t from = recorded ? recorded->size() : 0;  // KNOB
-      auto list = Pass::tiles(operands.problem, form, device);   // KNOB
-      if (recorded)
-        for (std::size_t i = from; i < recorded->size(); ++i) (*recorded)[i] += copying;  // KNOB
-      for (Tiles& tiles : list) {
+      for (Tiles& tiles : Pass::tiles(operands.problem, form, device)) {
         tiles.cycles += copying;
         ways.push_back({tiles, &operands});
       }
     }
   }
-  if (recorded) throw 1;  // KNOB
 
   std::ranges::stable_sort(ways, {}, [](const Way& way) { return way.tiles.cycles; });
-  static const std::size_t offered =
-      std::getenv("OFFERED") ? atoi(std::getenv("OFFERED")) : 8;  // KNOB
+  constexpr std::size_t offered = 8;
   for (const Way& way : ways) {
     if (proposal.recipes.size() == offered) break;
     const HopperOperands& operands = *way.operands;
     Recipe recipe = operands.before;
     recipe.summary = way.tiles.text() + (&operands == choices.data() ? "" : ", on copies");
-    if (std::getenv("OFFERED"))
-      recipe.summary +=
-          fmt::format(" [{:.1f}] @{}", way.tiles.cycles / 1755, way.tiles.id);  // KNOB
     Pass::add_steps(recipe, operands.problem, way.tiles, device);
     recipe.append(operands.after, {operands.problem.slots[4]}, {given.slots[4]});
     if (recipe.workspace_bytes > given.workspace_budget()) continue;

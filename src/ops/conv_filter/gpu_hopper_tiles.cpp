@@ -43,26 +43,25 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
   };
   const double reading = bank_cycles(shape.columns, tiles.x.conflicts);
   const double banks = products * reading + staging(std::mem_fn(&Panels::bank_cycles));
-  const double one_group = K(50, 210) + steps / shape.steps * K(51, 100) +
-                           own_products * (product_cycles(shape.columns) + K(52, 17));
-  const double issuing = K(53, 1.6) * (shape.crew.multipliers *
-                                           (K(54, 92) + steps * (K(55, 24) + 6 * shape.own_units)) +
-                                       staging(std::mem_fn(&Panels::instructions)) / 4);
+  const double one_group =
+      210 + steps / shape.steps * 100 + own_products * (product_cycles(shape.columns) + 17);
+  const double issuing = 1.6 * (shape.crew.multipliers * (92 + steps * (24 + 6 * shape.own_units)) +
+                                staging(std::mem_fn(&Panels::instructions)) / 4);
   const double sharing = tiles.resident_blocks;
   const double tile =
       soft_max(sharing * soft_max(products * product_cycles(shape.columns), banks, issuing),
                one_group, sharing * staging(std::mem_fn(&Panels::cache_cycles)),
                staging([&](const Panels& panels) { return panels.loading_cycles(waves); }),
-               (memory_latency + K(56, 0.016) * tiles.stage_bytes()) / (tiles.stages - 1));
+               (memory_latency + 0.016 * tiles.stage_bytes()) / (tiles.stages - 1));
 
-  const double start = K(57, 1400) + tiles.stage_bytes() * K(58, 0.025) +
-                       shape.crew.multipliers * shape.own_units * shape.columns * K(59, 5.7);
+  const double start = 1400 + tiles.stage_bytes() * 0.025 +
+                       shape.crew.multipliers * shape.own_units * shape.columns * 5.7;
   const auto time = [&](std::int64_t parts) {
     const auto rounds = static_cast<double>(divide_up(tiles.jobs() * parts, places));
     return rounds * start +
            soft_max(rounds * static_cast<double>(divide_up(count, parts)) * tile,
                     memory_cycles(problem.operand_bytes(), device)) +
-           static_cast<double>(parts * part_bytes) * K(60, 0.12) / device.processors;
+           static_cast<double>(parts * part_bytes) * 0.12 / device.processors;
   };
   const std::int64_t most = std::clamp<std::int64_t>(most_partial_bytes / part_bytes, 1, count);
   std::int64_t best = 1;
@@ -71,7 +70,7 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
     if (time(parts) < time(best)) best = parts;
   }
   tiles.parts = static_cast<int>(best);
-  tiles.cycles = K(61, 5700) + time(best);
+  tiles.cycles = 5700 + time(best);
 }
 
 /// Adds the ways to share out the units of `tiles`, which has its panels and its columns.

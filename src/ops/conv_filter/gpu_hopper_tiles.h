@@ -11,7 +11,6 @@ namespace stridon {
 
 struct HopperFilterTiles {
   FilterForm form;
-  int id;  // KNOB
   Panels x;
   Panels grad;
   kernel::HopperFilterShape shape;
