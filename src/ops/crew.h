@@ -26,10 +26,9 @@ inline std::optional<kernel::Crew> fit_registers(kernel::Crew wanted, int blocks
     return kernel::Crew{wanted.multipliers, wanted.loaders, 0, 0};
   }
   const int left = (start * groups - wanted.loaders * wanted.loader_registers) / wanted.multipliers;
-  if (wanted.loader_registers > start || left / 8 * 8 < wanted.multiplier_registers) {
-    return std::nullopt;
-  }
-  wanted.multiplier_registers = std::min(left / 8 * 8, most);
+  const int raised = std::min(left / 8 * 8, most);
+  if (wanted.loader_registers > start || raised < wanted.multiplier_registers) return std::nullopt;
+  wanted.multiplier_registers = raised;
   return wanted;
 }
 

@@ -75,13 +75,14 @@ Problem ordinary_depthwise(Random& dice) {
 
 Problem ordinary_dense(Random& dice) {
   const int rank = dice.pick({1, 2, 2, 2, 3});
-  const std::int64_t window = dice.pick({1, 2, 3, 3, 3, rank == 3 ? 1 : 5});
+  const std::int64_t window = dice.pick({1L, 2L, 3L, 3L, 3L, rank == 3 ? 1 : dice.between(4, 7)});
   const std::int64_t dilation = dice.pick({1, 1, 1, 1, 2});
   const std::int64_t groups = dice.pick({1, 1, 1, 2, 6});
-  const Conv op{.stride = {dice.pick({1, 1, 2, 2, 3})},
-                .padding = {(window - 1) * dilation / 2},
-                .dilation = {dilation},
-                .groups = groups};
+  const Conv op{
+      .stride = dice.one_in(4) ? spatial_argument(dice, rank, 1, 3) : Dims{dice.pick({1, 1, 2})},
+      .padding = {(window - 1) * dilation / 2},
+      .dilation = {dilation},
+      .groups = groups};
   for (int attempt = 0; attempt < 100; ++attempt) {
     const std::int64_t inputs = dice.pick({3, 4, 8, 16, 24, 32, 64, 80});
     Dims x{dice.between(1, 3), groups * inputs};

@@ -1,6 +1,7 @@
 #include "ops/conv/filter_form.h"
 
 #include "core/layouts.h"
+#include "ops/conv/gpu_operands.h"
 #include "ops/launch.h"
 
 namespace stridon {
@@ -36,9 +37,9 @@ std::string hopper_refusal(const ConvProblem& problem, Channels channels,
                            const DeviceInfo& device) {
   if (!device.hopper) return "it needs a Hopper GPU";
   if (element_bytes(problem.x.dtype) != 2) return "it takes only 16-bit floats";
-  if (problem.x.elements() == 0 || problem.y.elements() == 0) return "a tensor is empty";
-  if (problem.group_inputs() == 1 && problem.group_outputs() < 8) return "a group is too narrow";
-  if (!fits_32_bits(problem.axes) || !fits_32_bits(problem.w) ||
+  if (std::string reason = gemm_refusal(problem); !reason.empty()) return reason;
+  if (problem.y.elements() == 0) return "the gradient is empty";
+  if (!fits_32_bits(problem.w) ||
       std::max(problem.x.elements() / problem.x.shape[1],
                problem.y.elements() / problem.y.shape[1]) > most_positions ||
       problem.w.elements() > 1 << 26 || problem.groups > 1 << 16) {

@@ -23,6 +23,10 @@ struct FilterForm {
   std::array<std::int64_t, 3> window(const ConvProblem& problem) const {
     return {problem.w.shape[2], problem.w.shape[3], folded != 0 ? 1 : problem.w.shape[4]};
   }
+  /// What tells it from the algorithm's other forms.
+  std::string text() const {
+    return has_zeros && folded == 0 ? fmt::format(", {} merged channels", inputs) : "";
+  }
   kernel::FilterForm on(const Layout& w, const ConvProblem& problem) const;
 };
 

@@ -50,8 +50,9 @@ double job_cycles(const HopperTiles& tiles, const HopperWork& work, double shari
   const double cache = loads * panels.cache_cycles() + transfer_cycles(streamed, 2 * shape.depth) +
                        0.96 * transfer_cycles(results, piece_bytes);
   const double streaming =
-      shape.resident_filter ? 0
-                            : batches * (44 * shape.batch_taps() + 830 / (tiles.filter_slots - 1));
+      shape.resident_filter
+          ? 0
+          : batches * (44 * shape.batch_taps() + 830.0 / (tiles.filter_slots - 1));
   return soft_max(sharing * processor, one_group, sharing * cache, streaming,
                   loads * panels.loading_cycles(shape.staging_waves()),
                   loads * memory_latency / (tiles.panel_slots - 0.5));

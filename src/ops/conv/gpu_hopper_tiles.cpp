@@ -160,7 +160,8 @@ void add_panels(Shortlist<HopperTiles>& found, HopperTiles tiles, const HopperWo
     shape.repairs = form.has_zeros || (form.groups > 1 && form.inputs % depth != 0);
     if (shape.repairs && work.split) continue;
     for (const int inner : inner_counts) {
-      const PanelChoice choice{depth, inner, shape.channels_last() ? 1 : 2 * shape.own_tiles};
+      const PanelChoice choice{depth, inner, shape.channels_last() ? 1 : 2 * shape.own_tiles,
+                               shape.phased != 0};
       for (const Panels& panels : stage_best(problem, form, tilings, choice)) {
         tiles.panels = panels;
         shape.halo = panels.shape;
@@ -248,11 +249,11 @@ int HopperTiles::step_bytes() const {
 }
 
 std::string HopperTiles::text() const {
-  return fmt::format("{} of {} x {} x {}, {}, {} at once, the filter {}{}{}",
+  return fmt::format("{} of {} x {} x {}, {}, {} at once, the filter {}{}{}{}",
                      crew_text(shape.crew, resident_blocks), 64 * shape.own_tiles, shape.columns,
                      shape.depth, panels.text(), shape.batch_taps(),
                      shape.resident_filter ? "resident" : "streamed", shape.across ? " across" : "",
-                     parts > 1 ? fmt::format(", {} parts", parts) : "");
+                     parts > 1 ? fmt::format(", {} parts", parts) : "", form.text());
 }
 
 std::vector<HopperTiles> hopper_tiles(const ConvProblem& problem, const FilterForm& form,

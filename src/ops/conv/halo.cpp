@@ -96,14 +96,12 @@ int Panels::registers() const {
 
 double Panels::instructions() const {
   if (shape.width == 0) return 310 + 15 * rows;
-  const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
-  return 220 + items / 32 * (56 + 11 * shape.width);
+  return 220 + items() / 32 * (56 + 11 * shape.width);
 }
 
 double Panels::loading_cycles(int waves) const {
   if (shape.width == 0) return 390 + 28 * rows;
-  const double items = rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
-  return std::ceil(items / (32 * waves * shape.in_flight)) *
+  return std::ceil(items() / (32 * waves * shape.in_flight)) *
          (900 + shape.in_flight * (110 + 100 * shape.width + (shape.folded != 0 ? 99 : 0)));
 }
 
@@ -142,7 +140,7 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   const int channels = folded ? 8 : choice.depth;
   const StagedAxis single =
       StagedAxis::of(height, choice.inner_axes == 2 ? height.window : 1, height.dilation);
-  const std::int64_t rows = divide_up<std::int64_t>(height.output, tiling.rows);
+  const auto rows = divide_up<std::int64_t>(height.output, tiling.rows);
   const std::int64_t row_step = single.output_step * tiling.rows;
   const auto row_span = [&](std::int64_t count) { return single.span(count * tiling.rows); };
   const StagedAxis across =
@@ -216,7 +214,8 @@ std::optional<Panels> stage(const Layout& tensor, const WindowAxes& axes, const 
   choose_accesses(panels, tensor, is_boxable(tensor, form.groups, form.inputs), choice.lane_step);
 
   if (const int piece = panels.shape.width; piece != 0) {
-    const bool same_lead = strip * width.stride % piece == 0 && panels.taps.outer[1].value == 1;
+    const bool same_lead =
+        !choice.phased && strip * width.stride % piece == 0 && panels.taps.outer[1].value == 1;
     const std::int64_t lead = same_lead ? -width.before & (piece - 1) : piece - 1;
     // A wave's items may not span more rows than it has lanes.
     const int least = divide_up(panels.shape.in_flight + 1, channels / 8);

@@ -23,8 +23,9 @@ std::vector<int> strip_widths(std::int64_t extent, int multiple);
 
 struct PanelChoice {
   int depth;
-  int inner_axes;  ///< Those with a halo: none, the width, or the width and the height.
-  int lane_step;   ///< The positions between the rows of a block that a wave reads.
+  int inner_axes;       ///< Those with a halo: none, the width, or the width and the height.
+  int lane_step;        ///< The positions between the rows of a block that a wave reads.
+  bool phased = false;  ///< Whether jobs differ in their padding.
 };
 
 /// The counts of inner axes that differ for this window.
@@ -45,6 +46,10 @@ struct Panels {
 
   int inner_taps() const { return taps.inner[0] * taps.inner[1]; }
   double moved_bytes() const { return rows * halo.columns * 2 * shape.channels; }
+  /// For the threads that gather.
+  double items() const {
+    return rows * static_cast<double>(halo.row_pieces.value) * shape.channels / 8;
+  }
   /// What a loading thread needs.
   int registers() const;
   /// Estimates for one panel, in a processor's cycles.

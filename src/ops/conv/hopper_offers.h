@@ -57,7 +57,8 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
     if (recipe.workspace_bytes > given.workspace_budget()) continue;
     proposal.recipes.push_back(std::move(recipe));
   }
-  return proposal.recipes.empty() ? refuse("no tile fits on a processor") : proposal;
+  if (ways.empty()) return refuse("no tile fits on a processor");
+  return proposal.recipes.empty() ? refuse("it needs too much workspace") : proposal;
 }
 
 }  // namespace stridon

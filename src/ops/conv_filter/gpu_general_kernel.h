@@ -134,9 +134,10 @@ void conv_filter_total(const FilterArgs& args, const T* x, const T* grad, T* dw,
 
 inline constexpr int repaired_taps = 8 * filter_threads;
 
-/// Sums again each NaN that another library has left in a dense and aligned dw.
+/// Sums again each NaN of a dense and aligned dw.
 template <class T, class Index>
 void conv_filter_repair(const FilterArgs& args, const T* x, const T* grad, T* dw) {
+  wait_for_earlier_launches();
   auto& scratch = *shared<TotalScratch<1>>();
   const i64 first = i64{block_index()} * repaired_taps;
   const i64 end = min(first + repaired_taps, args.taps.count);

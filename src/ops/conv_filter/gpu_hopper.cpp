@@ -11,7 +11,7 @@ namespace {
 using kernel::Divisor;
 
 void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperFilterTiles& tiles,
-                const Partials& partials) {
+                Slot sums, DType dtype) {
   const kernel::RingPlace stages{0, tiles.stage_bytes(), tiles.stages,
                                  tiles.stages * tiles.stage_bytes()};
   const kernel::HopperFilterArgs args{
@@ -35,14 +35,14 @@ void add_launch(Recipe& recipe, const ConvProblem& problem, const HopperFilterTi
       .parts = tiles.parts};
   const Kernel kernel{.file = "ops/conv_filter/gpu_hopper_kernel.h",
                       .function = "conv_filter_hopper",
-                      .template_arguments = template_arguments(problem.x.dtype, tiles.shape,
+                      .template_arguments = template_arguments(problem.x.dtype, dtype, tiles.shape,
                                                                conv_index_type(problem)),
                       .threads = tiles.shape.crew.threads(),
                       .resident_blocks = tiles.resident_blocks,
                       .tensor_maps = 2,
                       .starts_early = true};
   recipe.launch(kernel, {tiles.jobs() * tiles.parts, stages.barriers_end()}, args,
-                {problem.slots[0], problem.slots[4], partials.slot});
+                {problem.slots[0], problem.slots[4], sums});
 }
 
 struct FilterGradient {
@@ -61,9 +61,8 @@ struct FilterGradient {
 
   static void add_steps(Recipe& recipe, const ConvProblem& problem, const Tiles& tiles,
                         const DeviceInfo& device) {
-    const Partials partials = reserve_partials(recipe, problem, tiles.parts, true);
-    add_launch(recipe, problem, tiles, partials);
-    add_total_in_order(recipe, problem, partials, device);
+    sum_in_parts(recipe, problem, tiles.parts, device,
+                 [&](Slot sums, DType dtype) { add_launch(recipe, problem, tiles, sums, dtype); });
   }
 };
 

@@ -1,7 +1,7 @@
 // A block sums some panels' taps, times some of a group's channels of the gradient, over its share
 // of the tiles. Loaders stage x and the gradient as conv/halo_kernel.h describes. Each multiplying
 // wave owns a few units of 16 input elements for one tap, which it reads transposed, 16 positions
-// at a time. The sums go to the part's filter in the workspace, which is channels-last.
+// at a time. The sums go to the part's filter, which is channels-last.
 
 #pragma once
 
@@ -162,9 +162,9 @@ void sum_filter_tiles(const HopperFilterArgs& args, const HopperFilterJob& job, 
   }
 }
 
-template <HopperFilterShape Shape>
+template <HopperFilterShape Shape, class Sum>
 void store_filter_sums(const HopperFilterArgs& args, const HopperFilterJob& job, int wave,
-                       const float (&sums)[Shape.own_units][Shape.columns / 2], float* partials) {
+                       const float (&sums)[Shape.own_units][Shape.columns / 2], Sum* partials) {
   const FilterForm& form = args.form;
   const int lane = lane_index();
   FilterForm::Part terms[2 * Shape.own_units];
@@ -178,7 +178,7 @@ void store_filter_sums(const HopperFilterArgs& args, const HopperFilterJob& job,
     terms[i] = form.term(tap, chunk * Shape.depth + unit.element + i % 2 * 8 + lane / 4);
     terms[i].exists = terms[i].exists && unit.panel < job.panels;
   }
-  float* const part = pinned(partials + job.part * form.w.shape[0] * form.w.strides[0]);
+  Sum* const part = pinned(partials + job.part * form.w.shape[0] * form.w.strides[0]);
   STRIDON_UNROLL
   for (int column = 0; column < Shape.columns / 4; ++column) {
     const FilterForm::Part line =
@@ -186,14 +186,15 @@ void store_filter_sums(const HopperFilterArgs& args, const HopperFilterJob& job,
     STRIDON_UNROLL
     for (int i = 0; i < 2 * Shape.own_units; ++i) {
       if (!form.has_weight(line, terms[i])) continue;
-      part[line.offset + terms[i].offset] = sums[i / 2][column / 2 * 4 + i % 2 * 2 + column % 2];
+      part[line.offset + terms[i].offset] =
+          narrow<Sum>(sums[i / 2][column / 2 * 4 + i % 2 * 2 + column % 2]);
     }
   }
 }
 
 /// `args.form` has the strides of a part.
-template <class T, HopperFilterShape Shape, class Index>
-void conv_filter_hopper(const HopperFilterArgs& args, const T* x, const T* grad, float* partials) {
+template <class T, class Sum, HopperFilterShape Shape, class Index>
+void conv_filter_hopper(const HopperFilterArgs& args, const T* x, const T* grad, Sum* partials) {
   if (thread_index() == block_size() - 1) {
     if constexpr (Shape.x.width == 0) prefetch(args.x_map);
     if constexpr (Shape.grad.width == 0) prefetch(args.grad_map);

@@ -70,7 +70,7 @@ void share_work(Tiles& tiles, const ConvProblem& problem, const DeviceInfo& devi
     if (time(parts) < time(best)) best = parts;
   }
   tiles.parts = static_cast<int>(best);
-  tiles.cycles = 5700 + time(best);
+  tiles.cycles = 2 * launch_cycles + time(best);
 }
 
 /// Adds the ways to share out the units of `tiles`, which has its panels and its columns.
@@ -123,9 +123,9 @@ std::vector<Tiling> tilings_of(const Layout& grad, int line_bytes, int most) {
 }  // namespace
 
 std::string HopperFilterTiles::text() const {
-  return fmt::format("{} of {} x {} x {}, {} panels of {} in {}, {} parts",
+  return fmt::format("{} of {} x {} x {}, {} panels of {} in {}, {} parts{}",
                      crew_text(shape.crew, resident_blocks), 64 * shape.own_units, shape.columns,
-                     x.tiling.positions, panels, shape.depth, x.text(), parts);
+                     x.tiling.positions, panels, shape.depth, x.text(), parts, form.text());
 }
 
 std::vector<Tiles> hopper_filter_tiles(const ConvProblem& problem, const FilterForm& form,

@@ -62,14 +62,14 @@ void add_product(Recipe& recipe, const ConvProblem& given, const ConvProblem& pr
   const int stored = lowest_bit(given.group_inputs() | std::min(product.run(), 4));
   const kernel::GemmShape shape =
       gemm_shape(problem, product, map_vectors(problem.y, problem.groups).width, form);
-  const Kernel kernel{
-      "ops/conv_filter/gpu_implicit_gemm_kernel.h", "conv_filter_implicit_gemm",
-      template_arguments(given.x.dtype, shape, stored, gemm_index_type(problem, args.gemm)),
-      product.threads(), tiles.resident_blocks};
-  const Partials partials = reserve_partials(recipe, given, parts, true);
-  recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args,
-                {problem.slots[0], problem.slots[4], partials.slot});
-  add_total(recipe, given, partials);
+  sum_in_parts(recipe, given, parts, device, [&](Slot sums, DType dtype) {
+    const Kernel kernel{"ops/conv_filter/gpu_implicit_gemm_kernel.h", "conv_filter_implicit_gemm",
+                        template_arguments(given.x.dtype, dtype, shape, stored,
+                                           gemm_index_type(problem, args.gemm)),
+                        product.threads(), tiles.resident_blocks};
+    recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args,
+                  {problem.slots[0], problem.slots[4], sums});
+  });
 }
 
 Proposal propose(const ConvProblem& given, GemmForm form, const DeviceInfo& device) {

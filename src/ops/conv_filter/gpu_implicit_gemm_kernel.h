@@ -50,9 +50,9 @@ struct TapSource : WindowSource<T, Shape, Index> {
 };
 
 /// `Width` neighbouring sums are stored at once.
-template <class T, GemmShape Shape, int Width, class Index>
+template <class T, class Sum, GemmShape Shape, int Width, class Index>
 void conv_filter_implicit_gemm(const FilterGemmArgs& args, const T* x, const T* grad,
-                               float* partials) {
+                               Sum* partials) {
   using Tile = ProductTile<T, Shape.product>;
   constexpr ProductShape product = Shape.product;
   const GemmArgs& gemm = args.gemm;
@@ -69,7 +69,7 @@ void conv_filter_implicit_gemm(const FilterGemmArgs& args, const T* x, const T* 
 
   const i64 line =
       gemm.conv.w.shape[2] * gemm.conv.w.shape[3] * gemm.conv.w.shape[4] * args.group_inputs;
-  float* const first =
+  Sum* const first =
       partials + ((part * gemm.groups.value + group) * args.group_outputs + first_channel) * line;
   STRIDON_UNROLL
   for (int own = 0; own < Tile::runs * Tile::run; own += Width) {
@@ -79,11 +79,12 @@ void conv_filter_implicit_gemm(const FilterGemmArgs& args, const T* x, const T* 
     if (input >= args.group_inputs) continue;
     STRIDON_UNROLL
     for (int row = 0; row < Tile::rows; ++row) {
-      Vector<float, Width> sums;
+      float sums[Width];
       STRIDON_UNROLL
       for (int i = 0; i < Width; ++i) sums[i] = tile.sum(row, own + i);
       if (first_channel + Tile::row_of(row) < args.group_outputs)
-        store(first + Tile::row_of(row) * line + tap * args.group_inputs + input, sums);
+        store(first + Tile::row_of(row) * line + tap * args.group_inputs + input,
+              narrow<Sum>(sums));
     }
   }
 }

@@ -51,20 +51,43 @@ void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& parti
       args, {forward.slots[0], forward.slots[4], forward.slots[1], partials.slot});
 }
 
-void add_total_in_order(Recipe& recipe, const ConvProblem& forward, const Partials& partials,
-                        const DeviceInfo& device) {
-  // Below this, the scattered stores cost less than a launch.
+void add_repair(Recipe& recipe, const ConvProblem& forward) {
+  kernel::FilterArgs args = filter_args(forward);
+  args.channels_last = is_channels_last(forward.w);
+  const Kernel kernel{
+      .file = "ops/conv_filter/gpu_general_kernel.h",
+      .function = "conv_filter_repair",
+      .template_arguments = template_arguments(forward.x.dtype, conv_index_type(forward)),
+      .threads = kernel::filter_threads,
+      .starts_early = true};
+  recipe.launch(kernel,
+                {divide_up<std::int64_t>(args.taps.count, kernel::repaired_taps),
+                 sizeof(kernel::TotalScratch<1>)},
+                args, FilterProblem{forward}.slots());
+}
+
+void sum_in_parts(Recipe& recipe, const ConvProblem& forward, int parts, const DeviceInfo& device,
+                  const std::function<void(Slot, DType)>& add_sums) {
+  // Below this, scattered stores to dw cost less than a copy's launch.
   constexpr std::int64_t large = 1 << 19;
+  Layout dense = Layout::channels_last(forward.w.dtype, forward.w.shape);
+  canonicalize(dense);
   ConvProblem ordered = forward;
-  const bool copies = forward.w.elements() >= large && forward.w.strides[1] != 1;
+  const bool copies = forward.w != dense && forward.w.elements() >= large;
   if (copies) {
-    ordered.w = Layout::channels_last(forward.w.dtype, forward.w.shape);
-    canonicalize(ordered.w);
-    ordered.slots[1] = recipe.reserve(ordered.w.bytes().size());
+    ordered.w = dense;
+    ordered.slots[1] = recipe.reserve(dense.bytes().size());
   }
-  add_total(recipe, ordered, partials);
+  if (parts == 1 && ordered.w == dense) {
+    add_sums(ordered.slots[1], dense.dtype);
+    add_repair(recipe, ordered);
+  } else {
+    const Partials partials = reserve_partials(recipe, ordered, parts, true);
+    add_sums(partials.slot, DType::float32);
+    add_total(recipe, ordered, partials);
+  }
   if (copies)
-    recipe.append(relayout_recipe(ordered.w, forward.w, device), {ordered.slots[1]},
+    recipe.append(relayout_recipe(dense, forward.w, device), {ordered.slots[1]},
                   {forward.slots[1]});
 }
 

@@ -24,9 +24,13 @@ Partials reserve_partials(Recipe& recipe, const ConvProblem& forward, int parts,
 /// Adds the launch that sums the parts into dw.
 void add_total(Recipe& recipe, const ConvProblem& forward, const Partials& partials);
 
-/// The same for channels-last parts. A large dw in another order is written through a copy.
-void add_total_in_order(Recipe& recipe, const ConvProblem& forward, const Partials& partials,
-                        const DeviceInfo& device);
+/// Adds the launch that sums again each NaN of a dense and aligned dw.
+void add_repair(Recipe& recipe, const ConvProblem& forward);
+
+/// Adds the steps around `add_sums(slot, dtype)`, whose launch leaves `parts` channels-last parts
+/// of that dtype. A lone part may be dw itself.
+void sum_in_parts(Recipe& recipe, const ConvProblem& forward, int parts, const DeviceInfo& device,
+                  const std::function<void(Slot, DType)>& add_sums);
 
 /// A problem in the form that the depthwise kernels take: see batch_as_rows() and trim_filter().
 struct TrimmedFilter {
