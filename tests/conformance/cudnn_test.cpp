@@ -54,7 +54,8 @@ class Cudnn : public testing::Test {
   int uses_ = 0;
 };
 
-const std::string wide = "conv x=float16[128,256,14,14]:last w=float16[256,256,3,3]:last padding=1";
+const std::string wide =
+    "conv x=float16[128,256,28,28]:last w=float16[256,256,3,3]:last stride=2 padding=1";
 
 TEST_F(Cudnn, EachPassIsRightThroughItsCopies) {
   DeviceInfo device = emulator_->backend->info();

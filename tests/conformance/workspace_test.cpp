@@ -47,6 +47,20 @@ TEST(Workspace, Im2colTakesChunksThatFit) {
   }
 }
 
+// Too large for every algorithm to take on the emulator.
+TEST(Workspace, LargeFiltersAreAddedInVectorsOrWrittenThroughACopy) {
+  const TestDevice* const device = find_emulated_device(32);
+  if (device == nullptr) GTEST_SKIP() << "wave32 is not selected";
+  for (const char* text :
+       {"conv_backward_filter grad=float16[1,256,2] x=float16[1,64,3] dw=float16[256,64,2]",
+        "conv_backward_filter grad=float16[1,512,2] x=float16[1,512,3] dw=float16[512,512,2]"}) {
+    const Problem problem = Problem::parse(text);
+    const Trial trial(problem, make_inputs(problem, DataKind::integers, 1));
+    expect_no_fault(problem, *device, "gpu_hopper#0", "",
+                    std::bind_front(&Trial::find_fault, &trial));
+  }
+}
+
 TEST(Workspace, PatchesAreWrittenOutButPointsAreNot) {
   const auto choice = [](const char* text) {
     return choose(Problem::parse(text), describe_h100("sm_80")).explanation.choice;
