@@ -323,6 +323,15 @@ TEST(Huge, ConvolutionWithOnlyItsOutputPast2To31Elements) {
   expect_convolution("conv x=float16[50000,8,1,3840] w=float16[16,1,1,1] groups=8");
 }
 
+TEST(Huge, DenseConvolutionPast2To31Elements) {
+  for (const std::string layout : {"first", "last"}) {
+    const std::string map = "float16[66,32,1024,1024]:" + layout;
+    expect_convolution(fmt::format("conv x={} w=float16[32,32,3,3] padding=1", map));
+    expect_filter_gradient(
+        fmt::format("conv_backward_filter grad={0} x={0} dw=float16[32,32,3,3] padding=1", map));
+  }
+}
+
 TEST(Huge, DepthwiseConvolutionPast2To31Elements) {
   expect_convolution(
       "conv x=bfloat16[33,64,1024,1024]:last w=bfloat16[64,1,3,3] padding=1 groups=64");
