@@ -41,11 +41,17 @@ inline Barrier* barrier_at(int offset) {
   return reinterpret_cast<Barrier*>(aligned_shared_memory() + offset);
 }
 
-/// Counts a whole wave as one arrival.
-inline void arrive_as_wave(Barrier* barrier) {
-  sync_wave();
-  if (lane_index() == 0) arrive(barrier);
-}
+/// How a wave arrives at a ring's barriers. Where threads themselves fill the slots, each arrives,
+/// since race checkers do not follow one lane that speaks for the others.
+template <bool EachThread>
+struct Arrival {
+  static constexpr int for_a_wave = EachThread ? 32 : 1;
+
+  static void at(Barrier* barrier) {
+    if constexpr (!EachThread) sync_wave();
+    if (EachThread || lane_index() == 0) arrive(barrier);
+  }
+};
 
 /// A thread's place in a ring.
 struct Ring {
@@ -54,9 +60,9 @@ struct Ring {
   int lap = 0;
 
   /// For all threads of the block, ahead of run_crew().
-  static void set_up_barriers(const RingPlace& place, int filling_waves, int using_waves) {
+  static void set_up_barriers(const RingPlace& place, int fillers, int users) {
     for (int i = thread_index(); i < 2 * place.slots; i += block_size()) {
-      set_up(barrier_at(place.barriers) + i, i % 2 == 0 ? filling_waves : using_waves);
+      set_up(barrier_at(place.barriers) + i, i % 2 == 0 ? fillers : users);
     }
   }
 

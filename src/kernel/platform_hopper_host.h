@@ -23,14 +23,14 @@ void raise_group_registers() {}
 
 /// In shared memory. A lap ends when all its arrivals, and all the bytes expected in it, have come.
 struct alignas(8) Barrier {
-  u8 arrivals;
-  u8 missing;
+  i32 bytes : 22;
+  u32 arrivals : 10;
+  u16 missing;
   u8 lap;
-  i32 bytes;
 };
 
 inline void set_up(Barrier* barrier, int arrivals) {
-  *barrier = {static_cast<u8>(arrivals), static_cast<u8>(arrivals), 0, 0};
+  *barrier = {0, static_cast<u32>(arrivals), static_cast<u16>(arrivals), 0};
 }
 inline void expect_bytes(Barrier* barrier, int bytes) { barrier->bytes += bytes; }
 void arrive(Barrier* barrier);

@@ -11,6 +11,9 @@
 
 namespace stridon::kernel {
 
+template <HopperShape Shape>
+using PanelArrival = Arrival<Shape.halo.width != 0>;
+
 /// Keeps the taps that meet the spread input for the phase with this number. Returns those along
 /// the depth.
 inline int choose_phase(const HopperArgs& args, int number, HopperJob& job) {
@@ -151,7 +154,7 @@ void load_tiles(const HopperArgs& args, const T* x, int wave) {
       STRIDON_UNROLL
       for (int axis = 0; axis < 3; ++axis) own.shift[axis] -= job.before[axis];
       stage_panel<Shape.halo, waves, Index>(args.strips, args.halo, own, args.x, x, wave, ring);
-      arrive_as_wave(ring.full());
+      PanelArrival<Shape>::at(ring.full());
       ring.advance();
     }
   }
@@ -166,7 +169,9 @@ void conv_hopper(const HopperArgs& args, const T* x, const T* w, const T* bias, 
     prefetch(args.w);
     if constexpr (Shape.halo.width == 0) prefetch(args.x);
   }
-  Ring::set_up_barriers(args.panels, Shape.staging_waves(), multiplying_waves);
+  constexpr int arrivals = PanelArrival<Shape>::for_a_wave;
+  Ring::set_up_barriers(args.panels, Shape.staging_waves() * arrivals,
+                        multiplying_waves * arrivals);
   Ring::set_up_barriers(args.filter, 1, multiplying_waves);
 
   const auto multiply_tiles = [&](int wave) {
@@ -187,11 +192,11 @@ void conv_hopper(const HopperArgs& args, const T* x, const T* w, const T* bias, 
           if constexpr (Shape.resident_filter) {
             ++filter.slot;
           } else {
-            arrive_as_wave(filter.free());
+            Arrival<false>::at(filter.free());
             filter.advance();
           }
         });
-        arrive_as_wave(panels.free());
+        PanelArrival<Shape>::at(panels.free());
         panels.advance();
       }
       sums.finish(residual, y + job.part * args.part_stride);

@@ -22,6 +22,9 @@ struct HopperFilterShape {
   constexpr int grad_panels() const { return divide_up(columns, grad.channels); }
 };
 
+template <HopperFilterShape Shape>
+using StageArrival = Arrival<Shape.x.width != 0 || Shape.grad.width != 0>;
+
 struct HopperFilterArgs {
   TensorMap x_map;
   TensorMap grad_map;
@@ -99,7 +102,7 @@ void load_filter_tiles(const HopperFilterArgs& args, const HopperFilterJob& job,
       stage_panel<Shape.x, waves, Index>(args.strips, args.x, panel, args.x_map, x, wave, ring);
     }
     if constexpr (Shape.grad.width != 0) publish_shared_memory();
-    arrive_as_wave(ring.full());
+    StageArrival<Shape>::at(ring.full());
     ring.advance();
   }
 }
@@ -157,7 +160,7 @@ void sum_filter_tiles(const HopperFilterArgs& args, const HopperFilterJob& job, 
       lines = lines + 16 * Shape.steps * line_bytes;
       finish_wide_products(sums);
     }
-    arrive_as_wave(ring.free());
+    StageArrival<Shape>::at(ring.free());
     ring.advance();
   }
 }
@@ -199,8 +202,9 @@ void conv_filter_hopper(const HopperFilterArgs& args, const T* x, const T* grad,
     if constexpr (Shape.x.width == 0) prefetch(args.x_map);
     if constexpr (Shape.grad.width == 0) prefetch(args.grad_map);
   }
-  Ring::set_up_barriers(args.stages, Shape.crew.loaders * group_waves,
-                        Shape.crew.multipliers * group_waves);
+  constexpr int arrivals = group_waves * StageArrival<Shape>::for_a_wave;
+  Ring::set_up_barriers(args.stages, Shape.crew.loaders * arrivals,
+                        Shape.crew.multipliers * arrivals);
   HopperFilterJob job;
   job.part = block_index();
   job.first_panel = args.panel_sets.peel(job.part) * args.panels;
