@@ -61,6 +61,23 @@ TEST(Workspace, LargeFiltersAreAddedInVectorsOrWrittenThroughACopy) {
   }
 }
 
+// The default only for problems too large for the emulator.
+TEST(Workspace, PhasesRunOnCopiesOfTheOperands) {
+  const TestDevice* const device = find_emulated_device(64);
+  if (device == nullptr) GTEST_SKIP() << "wave64 is not selected";
+  for (const char* text :
+       {"conv_transpose x=float32[2,6,4,5] w=float32[6,4,3,2] bias=float32[8] stride=2,3 groups=2",
+        "conv_backward_data grad=float32[1,8,3,4]:last w=float32[8,8,2,2] dx=float32[1,8,6,8]:last "
+        "stride=2"}) {
+    const std::vector<Verdict> verdicts =
+        choose(Problem::parse(text), device->backend->info()).explanation.verdicts;
+    const Candidate& phases =
+        std::ranges::find(verdicts, "gpu_implicit_gemm", &Verdict::algorithm)->candidates.back();
+    EXPECT_THAT(expect_right_choice(*device, text, {.algorithm = phases.name}),
+                testing::HasSubstr("each phase"));
+  }
+}
+
 TEST(Workspace, PatchesAreWrittenOutButPointsAreNot) {
   const auto choice = [](const char* text) {
     return choose(Problem::parse(text), describe_h100("sm_80")).explanation.choice;

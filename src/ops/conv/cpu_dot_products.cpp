@@ -9,8 +9,8 @@
 
 #include "device/cpu/threads.h"
 #include "ops/conv/cpu_epilogue.h"
-#include "ops/conv/cpu_phases.h"
 #include "ops/conv/cpu_product.h"
+#include "ops/conv/phases.h"
 #include "ops/points.h"
 
 namespace stridon {
@@ -128,7 +128,7 @@ Proposal propose(const ConvProblem& problem) {
 }  // namespace tiles
 
 Proposal cpu_dot_products(const ConvProblem& problem, const DeviceInfo& device) {
-  return tiles::by_phases(problem, device, tiles::propose);
+  return by_phases(problem, device, tiles::propose);
 }
 
 }  // namespace stridon

@@ -14,8 +14,8 @@
 #include "device/cpu/threads.h"
 #include "ops/conv/cpu_epilogue.h"
 #include "ops/conv/cpu_patch.h"
-#include "ops/conv/cpu_phases.h"
 #include "ops/conv/cpu_product.h"
+#include "ops/conv/phases.h"
 #include "stridon/device.h"
 
 namespace stridon {
@@ -268,7 +268,7 @@ Proposal propose(const ConvProblem& problem) {
 }  // namespace tiles
 
 Proposal cpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& device) {
-  return tiles::by_phases(problem, device, tiles::propose);
+  return by_phases(problem, device, tiles::propose);
 }
 
 }  // namespace stridon

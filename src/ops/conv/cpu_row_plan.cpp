@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/conv/cpu_phases.h"
+#include "ops/conv/phases.h"
 
 namespace stridon::tiles {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "device/cpu/caches.h"
-#include "ops/conv/cpu_phases.h"
+#include "ops/conv/phases.h"
 
 namespace stridon::tiles {
 namespace {

@@ -4,7 +4,6 @@
 #include "ops/conv/gpu_operands.h"
 #include "ops/conv/gpu_parts_kernel.h"
 #include "ops/conv/hopper_offers.h"
-#include "ops/relayout/problem.h"
 
 namespace stridon {
 namespace {
@@ -97,19 +96,13 @@ struct Forward {
   using Tiles = HopperTiles;
   static constexpr auto tiles = hopper_tiles;
 
-  static HopperOperands copied(const ConvProblem& given, Channels channels,
+  static CopiedOperands copied(const ConvProblem& given, Channels channels,
                                const DeviceInfo& device) {
-    HopperOperands operands{given};
+    CopiedOperands operands{given};
     ConvProblem& problem = operands.problem;
     if (channels != Channels::few)
       vectorize_channels(operands.before, problem.x, problem.slots[0], 1, 8, device);
-    // A phase of a channels-first y has no neighbouring results.
-    if (given.axes[2].spread > 1 && !is_channels_last(given.y) && given.y.shape[1] > 1) {
-      problem.y = Layout::channels_last(given.y.dtype, given.y.shape);
-      canonicalize(problem.y);
-      problem.slots[4] = operands.before.reserve(problem.y.bytes().size());
-      operands.after = relayout_recipe(problem.y, given.y, device);
-    }
+    operands.gather_phases(device);
     return operands;
   }
 

@@ -81,10 +81,11 @@ double estimate(const HopperTiles& tiles, const HopperWork& work, const DeviceIn
     start += launch_cycles + 19 * tiles.parts +
              0.42 * static_cast<double>(problem.y.elements()) * tiles.parts / device.processors;
   }
-  return start + soft_max(rounds * lagging * job_cycles(tiles, work, sharing),
-                          memory_cycles(problem.operand_bytes() +
-                                            2 * (work.phases - 1) * problem.y.elements(),
-                                        device));
+  return start + tiles.panels.tiling.edge_cycles / device.processors +
+         soft_max(
+             rounds * lagging * job_cycles(tiles, work, sharing),
+             memory_cycles(problem.operand_bytes() + 2 * (work.phases - 1) * problem.y.elements(),
+                           device));
 }
 
 }  // namespace stridon

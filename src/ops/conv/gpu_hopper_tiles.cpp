@@ -136,6 +136,20 @@ void add_columns(Shortlist<HopperTiles>& found, const HopperTiles& given,
   }
 }
 
+bool leaves_cache(const Layout& y) { return y.elements() > 1 << 23; }
+
+/// Strips that meet within a sector write its parts at different times, which is slow once y has
+/// left the cache.
+double edge_cycles(const Layout& y, int strip_width) {
+  const std::int64_t pixel_bytes = 2 * y.strides[4];
+  const std::int64_t row_bytes = y.shape[3] > 1 ? 2 * y.strides[3] : 0;
+  if (!leaves_cache(y) || ((strip_width * pixel_bytes) | row_bytes) % kernel::sector_bytes == 0)
+    return 0;
+  const std::int64_t rows = y.elements() / y.shape[4] / (is_channels_last(y) ? y.shape[1] : 1);
+  const std::int64_t edges = rows * (divide_up<std::int64_t>(y.shape[4], strip_width) - 1);
+  return static_cast<double>(edges) * 12;
+}
+
 /// Adds the ways to stage the input of `tiles`, which has its waves' shares.
 void add_panels(Shortlist<HopperTiles>& found, HopperTiles tiles, const HopperWork& work,
                 const DeviceInfo& device) {
@@ -145,9 +159,11 @@ void add_panels(Shortlist<HopperTiles>& found, HopperTiles tiles, const HopperWo
   const int spanned = shape.own_tiles > 1 ? std::max(shape.own_tiles * shape.step_columns(), 1) : 1;
   std::vector<Tiling> tilings;
   for (const int width : strip_widths(
-           problem.y.shape[4], shape.channels_last() ? spanned : std::max(spanned, shape.piece))) {
+           problem.y.shape[4], shape.channels_last() ? spanned : std::max(spanned, shape.piece),
+           leaves_cache(problem.y))) {
     tilings.push_back(
         {width, shape.positions(), shape.step == kernel::TileStep::row ? shape.own_tiles : 1});
+    tilings.back().edge_cycles = edge_cycles(problem.y, width);
   }
   std::vector<int> inner_counts = inner_axis_counts(problem.axes, form);
   const bool small_halo = std::ranges::all_of(

@@ -1,10 +1,12 @@
 #include "ops/conv/gpu_implicit_gemm.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/conv/gpu_implicit_gemm_kernel.h"
+#include "ops/conv/phases.h"
 #include "ops/product_tiles.h"
 #include "ops/relayout/problem.h"
 
@@ -98,6 +100,27 @@ void add_product(Recipe& recipe, const ConvProblem& problem, GemmForm form,
   recipe.launch(kernel, {blocks, tiles.shared_bytes}, args, problem.slots);
 }
 
+/// A launch for each phase of a spread input, none of which multiplies the gaps in it.
+Recipe phase_by_phase(const ConvProblem& given, const DeviceInfo& device) {
+  CopiedOperands operands{given};
+  ConvProblem& problem = operands.problem;
+  vectorize_channels(operands.before, problem.x, problem.slots[0], problem.groups,
+                     input_width(given), device);
+  // Groups that were filled out need the filter to match.
+  vectorize_channels(operands.before, problem.w, problem.slots[1], 1, input_width(given), device,
+                     given.constant_filter);
+  operands.gather_phases(device);
+  const std::vector<Slot> slots = std::exchange(problem.slots, conv_slots());
+  const Recipe phases = by_phases(problem, device, [&](const ConvProblem& phase) {
+                          return gemm_proposal(phase, GemmForm::windows, device);
+                        }).recipes.at(0);
+  Recipe recipe = operands.before;
+  recipe.summary = phases.summary;
+  recipe.append(phases, slots, {slots[4]});
+  recipe.append(operands.after, {slots[4]}, {given.slots[4]});
+  return recipe;
+}
+
 }  // namespace
 
 Proposal gemm_proposal(const ConvProblem& problem, GemmForm form, const DeviceInfo& device) {
@@ -113,7 +136,19 @@ Proposal gemm_proposal(const ConvProblem& problem, GemmForm form, const DeviceIn
 }
 
 Proposal gpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& device) {
-  return gemm_proposal(problem, GemmForm::windows, device);
+  Proposal proposal = gemm_proposal(problem, GemmForm::windows, device);
+  std::int64_t phases = 1;
+  for (const WindowAxis& a : problem.axes) phases *= std::min<std::int64_t>(a.spread, 64);
+  if (proposal.recipes.empty() || phases == 1 || phases > 27) return proposal;
+  // They pay once each has about as much work as its launches cost.
+  const bool matrices = device.matrix_tiles && element_bytes(problem.x.dtype) == 2;
+  const double products = static_cast<double>(problem.y.elements()) *
+                          static_cast<double>(problem.taps() * problem.group_inputs());
+  const bool pays =
+      products > static_cast<double>(phases * device.processors) * (matrices ? 8e6 : 1.5e6);
+  proposal.recipes.insert(pays ? proposal.recipes.begin() : proposal.recipes.end(),
+                          phase_by_phase(problem, device));
+  return proposal;
 }
 
 }  // namespace stridon

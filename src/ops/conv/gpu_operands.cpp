@@ -38,6 +38,15 @@ void vectorize_channels(Recipe& recipe, Layout& layout, Slot& slot, std::int64_t
   slot = copy;
 }
 
+void CopiedOperands::gather_phases(const DeviceInfo& device) {
+  const Layout y = problem.y;
+  if (problem.axes[2].spread == 1 || is_channels_last(y) || y.shape[1] == 1) return;
+  problem.y = Layout::channels_last(y.dtype, y.shape);
+  canonicalize(problem.y);
+  problem.slots[4] = before.reserve(problem.y.bytes().size());
+  after = relayout_recipe(problem.y, y, device);
+}
+
 int input_width(const ConvProblem& problem) {
   const int bytes = element_bytes(problem.x.dtype);
   return bytes == 2 && problem.group_inputs() <= 4 ? 4 : 16 / bytes;

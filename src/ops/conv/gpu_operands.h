@@ -16,6 +16,17 @@ std::string gemm_refusal(const ConvProblem& problem);
 void vectorize_channels(Recipe& recipe, Layout& layout, Slot& slot, std::int64_t groups, int width,
                         const DeviceInfo& device, bool constant_filter = false);
 
+/// A problem on operands that may have been copied, and the steps that copy them.
+struct CopiedOperands {
+  ConvProblem problem;
+  Recipe before{};
+  Recipe after{};  ///< Copies `problem.y` to the real one.
+
+  /// One phase of a spread width has no neighbouring results in a channels-first y, so this gives
+  /// such a problem a channels-last one.
+  void gather_phases(const DeviceInfo& device);
+};
+
 /// The vectors of input channels: 16 bytes, or 8 if those hold a group.
 int input_width(const ConvProblem& problem);
 

@@ -63,11 +63,11 @@ std::int64_t Tiling::tiles(const Layout& y) const {
                                  positions);
 }
 
-std::vector<int> strip_widths(std::int64_t extent, int multiple) {
+std::vector<int> strip_widths(std::int64_t extent, int multiple, bool sectors) {
   std::vector<int> widths;
   for (int most = 256; most >= 8; most /= 2) {
     const std::int64_t even = divide_up(extent, divide_up<std::int64_t>(extent, most));
-    for (const int unit : {std::max(multiple, 8), multiple}) {
+    for (const int unit : {std::max(multiple, sectors ? 16 : 8), std::max(multiple, 8), multiple}) {
       const auto width = static_cast<int>(round_up<std::int64_t>(even, unit));
       if (std::ranges::find(widths, width) == widths.end()) widths.push_back(width);
     }
@@ -240,9 +240,10 @@ std::vector<Panels> stage_best(const ConvProblem& problem, const FilterForm& for
     const Tiling& tiling = panels.tiling;
     const double products =
         tiling.positions * tiling.rows / 64.0 * panels.inner_taps() * choice.depth / 16;
-    return static_cast<double>(tiling.tiles(problem.y)) *
-           (products * (32 + 8 * panels.conflicts) + panels.cache_cycles() +
-            panels.instructions() / 2 + panels.bytes / 128.0);
+    return tiling.edge_cycles +
+           static_cast<double>(tiling.tiles(problem.y)) *
+               (products * (32 + 8 * panels.conflicts) + panels.cache_cycles() +
+                panels.instructions() / 2 + panels.bytes / 128.0);
   };
   std::vector<Panels> best;
   for (Tiling tiling : tilings) {

@@ -13,13 +13,15 @@ struct Tiling {
   int positions;              ///< In a tile.
   int rows = 1;               ///< Of outputs, for which one position stands.
   bool spreads_rows = false;  ///< Whether gaps make the banks run on from one row to the next.
+  double edge_cycles = 0;  ///< What the strips' edges cost in stores, on all processors together.
 
   kernel::Strips strips(const Layout& y) const;
   std::int64_t tiles(const Layout& y) const;
 };
 
-/// The widths of strip that are worth trying, each a multiple of `multiple`.
-std::vector<int> strip_widths(std::int64_t extent, int multiple);
+/// The widths of strip that are worth trying, each a multiple of `multiple`. Some may also be
+/// whole sectors of columns.
+std::vector<int> strip_widths(std::int64_t extent, int multiple, bool sectors = false);
 
 struct PanelChoice {
   int depth;

@@ -3,17 +3,11 @@
 #pragma once
 
 #include "ops/conv/filter_form.h"
+#include "ops/conv/gpu_operands.h"
 #include "ops/conv/hopper_costs.h"
 #include "ops/conv/pointwise.h"
 
 namespace stridon {
-
-/// A problem on operands that may have been copied, and the steps that copy them.
-struct HopperOperands {
-  ConvProblem problem;
-  Recipe before{};
-  Recipe after{};  ///< Copies `problem.y` to the real one.
-};
 
 /// `Pass` has the type Tiles, with `cycles`, `text()` and `kind()`, and the functions:
 ///
@@ -23,18 +17,18 @@ struct HopperOperands {
 template <class Pass>
 Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceInfo& device) {
   using Tiles = Pass::Tiles;
-  const ConvProblem given = channels == Channels::few ? whole : as_pointwise(whole).value_or(whole);
+  const ConvProblem given = as_pointwise(whole).value_or(whole);
   Proposal proposal{.objection = hopper_refusal(given, channels, device)};
   if (!proposal.objection.empty()) return proposal;
 
   struct Way {
     Tiles tiles;
-    const HopperOperands* operands;
+    const CopiedOperands* operands;
   };
   std::vector<Way> ways;
-  const std::array<HopperOperands, 2> choices{{{given}, Pass::copied(given, channels, device)}};
+  const std::array<CopiedOperands, 2> choices{{{given}, Pass::copied(given, channels, device)}};
   for (const FilterForm& form : filter_forms(given, channels)) {
-    for (const HopperOperands& operands : choices) {
+    for (const CopiedOperands& operands : choices) {
       const double copying = copy_cycles(operands.before.steps.size() + operands.after.steps.size(),
                                          operands.before.workspace_bytes, device);
       if (&operands != choices.data() && copying == 0) continue;
@@ -49,7 +43,7 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
   constexpr std::size_t offered = 8;
   for (const Way& way : ways) {
     if (proposal.recipes.size() == offered) break;
-    const HopperOperands& operands = *way.operands;
+    const CopiedOperands& operands = *way.operands;
     Recipe recipe = operands.before;
     recipe.summary = way.tiles.text() + (&operands == choices.data() ? "" : ", on copies");
     Pass::add_steps(recipe, operands.problem, way.tiles, device);

@@ -49,9 +49,9 @@ struct FilterGradient {
   using Tiles = HopperFilterTiles;
   static constexpr auto tiles = hopper_filter_tiles;
 
-  static HopperOperands copied(const ConvProblem& given, Channels channels,
+  static CopiedOperands copied(const ConvProblem& given, Channels channels,
                                const DeviceInfo& device) {
-    HopperOperands operands{given};
+    CopiedOperands operands{given};
     ConvProblem& problem = operands.problem;
     if (channels != Channels::few)
       vectorize_channels(operands.before, problem.x, problem.slots[0], 1, 8, device);

@@ -3,23 +3,24 @@
 
 #pragma once
 
-#include "ops/conv/problem.h"
-#include "ops/cpu_tiles.h"
+#include <functional>
 
-namespace stridon::tiles {
+#include "ops/conv/problem.h"
+
+namespace stridon {
 
 struct Phase {
-  i64 output;  ///< Its first.
-  i64 tap;     ///< Its first.
-  i64 tap_step;
+  std::int64_t output;  ///< Its first.
+  std::int64_t tap;     ///< Its first.
+  std::int64_t tap_step;
   WindowAxis axis;  ///< Not spread. It counts the phase's own outputs and taps, which may be none.
 
   /// The phase that starts at `output`. Without spread, it holds all the outputs from there on.
-  static Phase from(const WindowAxis& a, i64 output);
+  static Phase from(const WindowAxis& a, std::int64_t output);
 };
 
-/// Serves any problem with an algorithm that takes no spread input, and can do without workspace.
+/// Serves any problem with an algorithm that takes no spread input.
 Proposal by_phases(const ConvProblem& problem, const DeviceInfo& device,
-                   Proposal (*propose)(const ConvProblem&));
+                   const std::function<Proposal(const ConvProblem&)>& propose);
 
-}  // namespace stridon::tiles
+}  // namespace stridon

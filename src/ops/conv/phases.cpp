@@ -1,4 +1,4 @@
-#include "ops/conv/cpu_phases.h"
+#include "ops/conv/phases.h"
 
 #include <algorithm>
 #include <numeric>
@@ -7,8 +7,16 @@
 #include "core/parts.h"
 #include "plan/choice.h"
 
-namespace stridon::tiles {
+namespace stridon {
 namespace {
+
+using kernel::divide_up;
+using kernel::i64;
+
+struct Range {
+  i64 first;
+  i64 count;
+};
 
 i64 tap_step_of(const WindowAxis& a) { return a.spread / std::gcd(a.spread, a.dilation); }
 
@@ -89,15 +97,18 @@ Phase Phase::from(const WindowAxis& a, i64 output) {
 }
 
 Proposal by_phases(const ConvProblem& problem, const DeviceInfo& device,
-                   Proposal (*propose)(const ConvProblem&)) {
+                   const std::function<Proposal(const ConvProblem&)>& propose) {
   if (std::ranges::all_of(problem.axes, [](const WindowAxis& a) { return a.spread == 1; })) {
     return propose(problem);
   }
   Recipe best{"a convolution for each phase"};
   Recipe frugal{"a convolution for each phase, with no workspace"};
+  bool can_be_frugal = true;
   const auto append = [&](const std::vector<Offer>& found, const std::vector<Slot>& slots) {
     best.append(choose(found, device).recipe, slots, {slots[4]});
-    frugal.append(choose(found, device, {.max_workspace_bytes = 0}).recipe, slots, {slots[4]});
+    const Choice lean = choose(found, device, {.max_workspace_bytes = 0});
+    frugal.append(lean.recipe, slots, {slots[4]});
+    can_be_frugal = can_be_frugal && !lean.explanation.choice.name.empty();
   };
   if (std::ranges::any_of(problem.axes, has_phase_without_taps)) {
     append(offers(without_terms(problem), device), problem.slots);
@@ -111,8 +122,8 @@ Proposal by_phases(const ConvProblem& problem, const DeviceInfo& device,
     append({{"phase", proposal}}, slots);
   }
   Proposal whole{{best}, objection};
-  if (best.workspace_bytes != 0) whole.recipes.push_back(frugal);
+  if (best.workspace_bytes != 0 && can_be_frugal) whole.recipes.push_back(frugal);
   return whole;
 }
 
-}  // namespace stridon::tiles
+}  // namespace stridon
