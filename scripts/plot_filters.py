@@ -15,7 +15,7 @@ PASSES = {
     "conv_backward_data": "data gradient",
     "conv_backward_filter": "filter gradient",
 }
-# By whether the layout is channels-last. PyTorch calls cuDNN for only one of them.
+# By whether the layout is channels-last. If it is not, PyTorch leaves cuDNN past 5 x 5.
 STYLES = {True: ("-", "channels-last", "cuDNN"), False: ("--", "channels-first", "PyTorch")}
 
 Point = tuple[int, float, float]  # The filter's size, and microseconds for Stridon and its peer.
