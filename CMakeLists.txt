@@ -27,6 +27,9 @@ if(STRIDON_SANITIZE)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+if(SKBUILD)
+  list(FILTER sources EXCLUDE REGEX /src/c_api/)  # A wheel has no use for it.
+endif()
 file(GLOB kernel_files CONFIGURE_DEPENDS src/kernel/*.h src/ops/*/*_kernel.h)
 set(embedded_kernels ${PROJECT_BINARY_DIR}/kernel_files.cpp)
 add_custom_command(

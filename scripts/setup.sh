@@ -6,7 +6,7 @@ python=$PWD/.venv/bin/python
 
 library_packages=(build-essential cmake ninja-build python3-dev python3-venv ca-certificates
                   libfmt-dev libhwy-dev libpthreadpool-dev libxxhash-dev nlohmann-json3-dev)
-test_packages=(libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev)
+test_packages=(libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev pkgconf)
 lint_packages=(clang-format-22 clang-tidy-22)
 
 install_debian_packages() {
@@ -25,6 +25,18 @@ install_debian_packages() {
   # An unrelated source may be down. If one that matters is, the installation fails.
   "${apt[@]}" update >&2 || true
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# A toolchain that is already there, such as rustup's, is left alone. Debian 12's plain `rustc` is
+# too old.
+install_rust() {
+  command -v cargo >/dev/null || install_debian_packages cargo-web rustc-web
+}
+
+install_rust_linters() {
+  install_rust
+  cargo clippy --version &>/dev/null && cargo fmt --version &>/dev/null ||
+    install_debian_packages rust-web-clippy rustfmt-web
 }
 
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2; }

@@ -78,9 +78,30 @@ if(TARGET stridon)
   # This target gives linters and editors the example's flags. The test below builds it.
   add_executable(strongest_edges EXCLUDE_FROM_ALL ../examples/cpp/strongest_edges.cpp)
   target_link_libraries(strongest_edges PRIVATE stridon::stridon)
+  add_executable(stridon_call_time EXCLUDE_FROM_ALL timing/call_time.cpp)
+  target_link_libraries(stridon_call_time PRIVATE stridon::stridon)
+
+  set(installation ${CMAKE_CURRENT_BINARY_DIR}/package/moved)
   add_test(NAME package
            COMMAND ${CMAKE_COMMAND} -Dbuild=${PROJECT_BINARY_DIR}
-                   -Dexample=${PROJECT_SOURCE_DIR}/examples/cpp -Dgenerator=${CMAKE_GENERATOR}
-                   -Dcompiler=${CMAKE_CXX_COMPILER} -Dflags=${sanitizer_flags}
+                   -Dsource=${PROJECT_SOURCE_DIR} -Dgenerator=${CMAKE_GENERATOR}
+                   -Dcompiler=${CMAKE_CXX_COMPILER} -Dc_compiler=${CMAKE_C_COMPILER}
+                   -Dflags=${sanitizer_flags} -Dinstallation=${installation}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_and_use.cmake)
+
+  find_program(STRIDON_CARGO cargo)
+  add_test(NAME rust COMMAND ${STRIDON_CARGO} test --locked --offline --quiet --no-fail-fast
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/rust)
+  if(STRIDON_SANITIZE)
+    # A sanitizer's runtime must be the first library, which only the linker's defaults arrange.
+    set(rust_flags "-Cdefault-linker-libraries -Clink-arg=${sanitizer_flags}")
+  endif()
+  # Without RUSTC_BOOTSTRAP, a compile_fail example would pass on any error and not just on its own.
+  set(rust_environment CARGO_TARGET_DIR=${CMAKE_CURRENT_BINARY_DIR}/rust CARGO_PROFILE_DEV_DEBUG=0
+      CARGO_INCREMENTAL=0 RUSTFLAGS=${rust_flags} RUSTDOCFLAGS=${rust_flags} RUSTC_BOOTSTRAP=1)
+  set_tests_properties(rust PROPERTIES ENVIRONMENT "${rust_environment}" FIXTURES_REQUIRED installed)
+  set_tests_properties(package PROPERTIES FIXTURES_SETUP installed)
+  set(libraries ${installation}/${CMAKE_INSTALL_LIBDIR})
+  set_property(TEST package rust PROPERTY ENVIRONMENT_MODIFICATION
+               PKG_CONFIG_PATH=set:${libraries}/pkgconfig LD_LIBRARY_PATH=path_list_prepend:${libraries})
 endif()

@@ -1,4 +1,5 @@
-# Installs the library from `build`, moves the installation, and builds and runs `example` on it.
+# Installs the library from `build`, moves it to `installation`, and builds and runs the C++
+# examples, the C examples and the C tests on it.
 
 set(scratch ${build}/tests/package)
 file(REMOVE_RECURSE ${scratch})
@@ -8,9 +9,9 @@ function(run)
 endfunction()
 
 run(${CMAKE_COMMAND} --install ${build} --component stridon --prefix ${scratch}/installed)
-file(RENAME ${scratch}/installed ${scratch}/moved)
-run(${CMAKE_COMMAND} -S ${example} -B ${scratch}/example -G ${generator}
-    -DCMAKE_PREFIX_PATH=${scratch}/moved -DCMAKE_CXX_COMPILER=${compiler}
+file(RENAME ${scratch}/installed ${installation})
+run(${CMAKE_COMMAND} -S ${source}/examples/cpp -B ${scratch}/example -G ${generator}
+    -DCMAKE_PREFIX_PATH=${installation} -DCMAKE_CXX_COMPILER=${compiler}
     "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror ${flags}")
 run(${CMAKE_COMMAND} --build ${scratch}/example)
 
@@ -25,3 +26,22 @@ execute_process(COMMAND ${program} abacus ERROR_VARIABLE output RESULT_VARIABLE 
 if(NOT status EQUAL 1 OR NOT output MATCHES "^'abacus' is not a device")
   message(FATAL_ERROR "On a bad device, the example ended with ${status} and printed:\n${output}")
 endif()
+
+execute_process(COMMAND pkg-config --cflags --libs stridon OUTPUT_VARIABLE library_flags
+                COMMAND_ERROR_IS_FATAL ANY)
+separate_arguments(library_flags UNIX_COMMAND "${library_flags}")
+
+# Builds a C program, and checks what it prints when it is given the remaining arguments.
+function(run_c file expected)
+  cmake_path(GET file STEM name)
+  run(${c_compiler} -std=c99 -pedantic -Wall -Wextra -Wstrict-prototypes -Werror -pthread ${flags}
+      ${source}/${file} -o ${scratch}/${name} ${library_flags})
+  execute_process(COMMAND ${scratch}/${name} ${ARGN} OUTPUT_VARIABLE output
+                  COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT output STREQUAL expected)
+    message(FATAL_ERROR "${file} printed:\n${output}")
+  endif()
+endfunction()
+
+run_c(examples/c/best_scores.c "row 0: 1 then 2\nrow 1: 0 then 3\n")
+run_c(tests/c/operators_test.c "")
