@@ -27,15 +27,17 @@ std::string objection_to_library(ConvPass pass, const ConvProblem& p, const Devi
   bool wins =
       (!single || p.tf32) && channels >= 32 && (p.group_inputs() | p.group_outputs()) % 8 == 0;
   if (device.hopper && !single) {
-    const double products = static_cast<double>(p.y.elements()) * static_cast<double>(p.taps() * p.group_inputs());
+    const double products =
+        static_cast<double>(p.y.elements()) * static_cast<double>(p.taps() * p.group_inputs());
     const double products_per_byte = products / static_cast<double>(p.operand_bytes());
     // Without a stride, Hopper's kernels have a halo to share among the taps.
-    const bool shares_halo = pass != ConvPass::filter && p.taps() > 1 &&
+    const bool shares_halo =
+        pass != ConvPass::filter && p.taps() > 1 &&
         std::ranges::all_of(p.axes, [](const WindowAxis& a) { return a.stride == 1; });
     // Under a long load the clock falls, and in 2-D the library loses less by it.
     const bool long_load = products > 1e11 && !p.deep();
-    wins = wins && (!shares_halo || long_load) && channels >= 256 && is_dense(p.x, true) && is_dense(p.y, true) &&
-           products_per_byte >= 130;
+    wins = wins && (!shares_halo || long_load) && channels >= 256 && is_dense(p.x, true) &&
+           is_dense(p.y, true) && products_per_byte >= 130;
   }
   return wins ? "" : "Stridon's own kernels are faster on such a layer";
 }
