@@ -23,6 +23,8 @@ include(cmake/precompile.cmake)
 add_compile_options(-Wall -Wextra)
 if(STRIDON_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Checks that are calls take half as long to compile.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

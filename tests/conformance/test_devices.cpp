@@ -21,6 +21,13 @@ void add_cpu_targets(std::vector<TestDevice>& found, const std::string& wanted) 
   require(found.size() > before, "'{}' is not a Highway target of this machine", wanted);
 }
 
+/// The last resort for a filter's gradient takes a block of threads for each weight.
+bool is_slow_to_emulate(const Problem& problem, const Verdict& verdict) {
+  return std::holds_alternative<ConvBackwardFilter>(problem.operation()) &&
+         verdict.algorithm == "gpu_general" && !verdict.chosen &&
+         problem.outputs()[0].elements() > 1000;
+}
+
 std::vector<TestDevice> find_devices() {
   std::vector<std::string> names = settings().devices;
   if (names.empty()) {
@@ -54,6 +61,7 @@ std::vector<std::string> TestDevice::candidates(const Problem& problem) const {
   std::vector<std::string> names;
   for (const Verdict& verdict : choose(problem, backend->info()).explanation.verdicts) {
     if (verdict.reference && !is_first_cpu()) continue;  // It is the same code under every target.
+    if (emulator != nullptr && wanted.empty() && is_slow_to_emulate(problem, verdict)) continue;
     for (const Candidate& candidate : verdict.candidates) {
       // Each further recipe costs the emulator a compilation.
       const bool usual = emulator == nullptr || settings().all_candidates ||

@@ -89,6 +89,10 @@ std::vector<std::string> compiler_command(int wave_size) {
   if (sanitized) {
     command.insert(command.end(), {"-fsanitize=address,alignment", "-fno-sanitize-recover=all",
                                    "-fno-sanitize-address-use-after-scope"});
+#ifndef __clang__
+    // With checks in line, some kernels take 50 times as long to compile.
+    command.emplace_back("--param=asan-instrumentation-with-call-threshold=0");
+#endif
   }
   return command;
 }
