@@ -5,7 +5,7 @@
 //
 // A function that can fail returns a status, and fills its results only if that is STRIDON_OK.
 // A handle or a text that it gives is the caller's, to pass to the matching *_destroy, which also
-// takes null. Threads may share whatever they pass as const.
+// takes null. Threads may share whatever they pass as const, except a network.
 
 // NOLINTBEGIN(modernize-*): this is C.
 
@@ -390,6 +390,96 @@ STRIDON_API stridon_status stridon_plan_run(const stridon_plan* plan, stridon_st
                                             const void* const* inputs, size_t input_count,
                                             void* const* outputs, size_t output_count,
                                             void* workspace, size_t workspace_bytes);
+
+// Networks. Ports are named as in the model, and network.h states the rules in full.
+
+/// An ONNX model on one device. It serves one thread at a time, even if it is const.
+typedef struct stridon_network stridon_network;
+
+/// All zeros, or null, is the CPU and the model's own dtypes.
+typedef struct stridon_network_args {
+  stridon_device device;
+  /// float16 or bfloat16: what the model's float32 tensors are held in between layers.
+  stridon_dtype precision;
+  stridon_stream stream;  ///< It must outlive the network.
+  const stridon_options* options;
+} stridon_network_args;
+
+/// Reads a model, and any external data, which must lie within the model's folder.
+STRIDON_API stridon_status stridon_network_load(const char* path, const stridon_network_args* args,
+                                                stridon_network** network);
+/// The bytes are not needed afterwards. The model may have no external data.
+STRIDON_API stridon_status stridon_network_from_memory(const void* model, size_t bytes,
+                                                       const stridon_network_args* args,
+                                                       stridon_network** network);
+/// Another instance, with nothing bound, that shares this one's weights and may outlive it. This
+/// may be called from any thread, even during a run.
+STRIDON_API stridon_status stridon_network_share(const stridon_network* network,
+                                                 stridon_stream stream, stridon_network** shared);
+/// Waits for a run that has been started.
+STRIDON_API void stridon_network_destroy(stridon_network* network);
+
+/// An input or an output, as the model declares it. Its texts last as long as the network.
+typedef struct stridon_port {
+  const char* name;
+  stridon_dtype dtype;
+  bool has_shape;                         ///< False if the model does not even declare a rank.
+  stridon_dims shape;                     ///< -1 for an extent that is not fixed.
+  const char* symbols[STRIDON_MAX_RANK];  ///< For each axis, a name such as "batch", or "".
+} stridon_port;
+
+STRIDON_API stridon_status stridon_network_port_counts(const stridon_network* network,
+                                                       size_t* inputs, size_t* outputs);
+STRIDON_API stridon_status stridon_network_input_port(const stridon_network* network, size_t place,
+                                                      stridon_port* port);
+STRIDON_API stridon_status stridon_network_output_port(const stridon_network* network, size_t place,
+                                                       stridon_port* port);
+
+/// For the runs that follow.
+STRIDON_API stridon_status stridon_network_set_stream(stridon_network* network,
+                                                      stridon_stream stream);
+
+/// Runs read the tensor's memory until another is bound. It is on the network's device or the host.
+STRIDON_API stridon_status stridon_network_bind_input(stridon_network* network, const char* name,
+                                                      const stridon_tensor* tensor);
+/// Runs write the output there. A null tensor gives the output back to the network's own memory.
+STRIDON_API stridon_status stridon_network_bind_output(stridon_network* network, const char* name,
+                                                       const stridon_tensor* tensor);
+/// The contiguous layout of an output for the inputs now bound, which must be all of them.
+STRIDON_API stridon_status stridon_network_output_layout(stridon_network* network, const char* name,
+                                                         stridon_layout* layout);
+
+/// Starts a run, and waits for it.
+STRIDON_API stridon_status stridon_network_run(stridon_network* network);
+/// Starts a run: on a GPU, in order with the stream; on the CPU, on another thread.
+STRIDON_API stridon_status stridon_network_start(stridon_network* network);
+/// Waits for the runs that were started, and fails if one did.
+STRIDON_API stridon_status stridon_network_wait(stridon_network* network);
+
+/// Where the last run writes an output: the bound tensor, or else contiguous memory on the device,
+/// to be read only, that lasts until the next run or profile.
+STRIDON_API stridon_status stridon_network_output(const stridon_network* network, const char* name,
+                                                  stridon_tensor* tensor);
+
+typedef struct stridon_profile stridon_profile;
+
+/// What is left of one or more nodes after fusion. Its texts last as long as the profile.
+typedef struct stridon_layer {
+  const char* name;
+  const char* operators;  ///< "Conv+Add+Relu".
+  const char* algorithm;
+  const char* output;  ///< The layout of its first result.
+  double seconds;      ///< The median, with the layer run alone and waited for.
+} stridon_layer;
+
+/// Runs the network `runs` times, one layer at a time, and waits.
+STRIDON_API stridon_status stridon_network_profile(stridon_network* network, int32_t runs,
+                                                   stridon_profile** profile);
+STRIDON_API void stridon_profile_destroy(stridon_profile* profile);
+STRIDON_API stridon_status stridon_profile_layer_count(const stridon_profile* profile,
+                                                       size_t* count);
+STRIDON_API stridon_status stridon_profile_layer(const stridon_profile* profile, size_t place,
+                                                 stridon_layer* layer);
 
 #ifdef __cplusplus
 }

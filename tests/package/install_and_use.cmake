@@ -45,3 +45,6 @@ endfunction()
 
 run_c(examples/c/best_scores.c "row 0: 1 then 2\nrow 1: 0 then 3\n")
 run_c(tests/c/operators_test.c "")
+# The test saves its model, which squares its input, for the example.
+run_c(tests/c/network_test.c "" ${scratch}/square.onnx)
+run_c(examples/c/run_model.c "y is float32[1,3], and is greatest at 2: 4\n" ${scratch}/square.onnx)

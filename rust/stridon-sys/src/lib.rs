@@ -490,3 +490,117 @@ unsafe extern "C" {
         workspace_bytes: usize,
     ) -> stridon_status;
 }
+
+// Networks
+
+#[repr(C)]
+pub struct stridon_network(Opaque);
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct stridon_network_args {
+    pub device: stridon_device,
+    pub precision: stridon_dtype,
+    pub stream: stridon_stream,
+    pub options: *const stridon_options,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct stridon_port {
+    pub name: *const c_char,
+    pub dtype: stridon_dtype,
+    pub has_shape: bool,
+    pub shape: stridon_dims,
+    pub symbols: [*const c_char; STRIDON_MAX_RANK],
+}
+
+#[repr(C)]
+pub struct stridon_profile(Opaque);
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct stridon_layer {
+    pub name: *const c_char,
+    pub operators: *const c_char,
+    pub algorithm: *const c_char,
+    pub output: *const c_char,
+    pub seconds: f64,
+}
+
+unsafe extern "C" {
+    pub fn stridon_network_load(
+        path: *const c_char,
+        args: *const stridon_network_args,
+        network: *mut *mut stridon_network,
+    ) -> stridon_status;
+    pub fn stridon_network_from_memory(
+        model: *const c_void,
+        bytes: usize,
+        args: *const stridon_network_args,
+        network: *mut *mut stridon_network,
+    ) -> stridon_status;
+    pub fn stridon_network_share(
+        network: *const stridon_network,
+        stream: stridon_stream,
+        shared: *mut *mut stridon_network,
+    ) -> stridon_status;
+    pub fn stridon_network_destroy(network: *mut stridon_network);
+    pub fn stridon_network_port_counts(
+        network: *const stridon_network,
+        inputs: *mut usize,
+        outputs: *mut usize,
+    ) -> stridon_status;
+    pub fn stridon_network_input_port(
+        network: *const stridon_network,
+        place: usize,
+        port: *mut stridon_port,
+    ) -> stridon_status;
+    pub fn stridon_network_output_port(
+        network: *const stridon_network,
+        place: usize,
+        port: *mut stridon_port,
+    ) -> stridon_status;
+    pub fn stridon_network_set_stream(
+        network: *mut stridon_network,
+        stream: stridon_stream,
+    ) -> stridon_status;
+    pub fn stridon_network_bind_input(
+        network: *mut stridon_network,
+        name: *const c_char,
+        tensor: *const stridon_tensor,
+    ) -> stridon_status;
+    pub fn stridon_network_bind_output(
+        network: *mut stridon_network,
+        name: *const c_char,
+        tensor: *const stridon_tensor,
+    ) -> stridon_status;
+    pub fn stridon_network_output_layout(
+        network: *mut stridon_network,
+        name: *const c_char,
+        layout: *mut stridon_layout,
+    ) -> stridon_status;
+    pub fn stridon_network_run(network: *mut stridon_network) -> stridon_status;
+    pub fn stridon_network_start(network: *mut stridon_network) -> stridon_status;
+    pub fn stridon_network_wait(network: *mut stridon_network) -> stridon_status;
+    pub fn stridon_network_output(
+        network: *const stridon_network,
+        name: *const c_char,
+        tensor: *mut stridon_tensor,
+    ) -> stridon_status;
+    pub fn stridon_network_profile(
+        network: *mut stridon_network,
+        runs: i32,
+        profile: *mut *mut stridon_profile,
+    ) -> stridon_status;
+    pub fn stridon_profile_destroy(profile: *mut stridon_profile);
+    pub fn stridon_profile_layer_count(
+        profile: *const stridon_profile,
+        count: *mut usize,
+    ) -> stridon_status;
+    pub fn stridon_profile_layer(
+        profile: *const stridon_profile,
+        place: usize,
+        layer: *mut stridon_layer,
+    ) -> stridon_status;
+}

@@ -1,6 +1,7 @@
 //! Exact, reproducible and fast deep-learning operators, on the CPU and on NVIDIA GPUs.
 //!
 //! Work is started inside a [`Scope`], which borrows the memory and waits before it gives it back.
+//! A [`Network`] runs a whole ONNX model.
 //!
 //! ```
 //! use stridon::{DType, Device, Layout, TopK};
@@ -23,19 +24,23 @@ mod error;
 mod ffi;
 mod layout;
 mod memory;
+mod network;
 mod one_call;
 mod operation;
 mod options;
 mod plan;
+mod port;
 mod scope;
 
 pub use device::{Device, DeviceStatus, Stream, devices, set_thread_count, thread_count};
 pub use error::{Error, ErrorKind, Result};
 pub use layout::{DType, Layout};
 pub use memory::{Buffer, Element, Memory};
+pub use network::{LayerProfile, Network, NetworkOptions};
 pub use operation::{
     Activation, Conv, ConvTranspose, Operation, Pool, PoolIndices, PoolMode, Sort, TopK, TopKMode,
 };
 pub use options::{Options, Search};
 pub use plan::{Plan, Problem, Workspace};
+pub use port::{Dimension, Input, Output, Port};
 pub use scope::{Scope, Tensor, TensorMut};

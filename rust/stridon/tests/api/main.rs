@@ -1,6 +1,8 @@
 //! One program, since each costs a link.
 
 mod bad_input;
+mod model;
+mod network;
 mod operators;
 mod plans;
 
