@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -41,6 +42,9 @@ class LoadedKernel {
                       std::span<std::byte> parameters) const = 0;
 };
 
+/// Enqueues work on a stream.
+using Work = std::function<void(Stream)>;
+
 /// One device. Every function may be called from any thread.
 class Backend {
  public:
@@ -57,6 +61,9 @@ class Backend {
   virtual void synchronize(Stream stream) = 0;
   /// Waits for every stream. A failure of their work is left for synchronize() to report.
   virtual void wait_until_idle() {}
+  /// The same work, in a form that may cost the host less each time. It must only launch, always
+  /// the same kernels on the same addresses. One thread at a time may call the result.
+  virtual Work record(Work work) { return work; }
 
   /// Compiles and loads the kernel on first use. It stays loaded, as a captured graph may hold it.
   const LoadedKernel& kernel(const Kernel& kernel);

@@ -176,7 +176,43 @@ class CudaBackend final : public Backend {
     driver_.synchronize_context();
   }
 
+  Work record(Work work) override {
+    const ContextScope scope(driver_, context());
+    const RelaxedCapture relaxed(driver_);
+    Handle instance = nullptr;
+    driver_.check(driver_.instantiate(&instance, capture(work).get(), 0),
+                  "a graph could not be instantiated");
+    const std::shared_ptr<void> owned(instance, [this](Handle used) {
+      const ContextScope freeing(driver_, context_);
+      driver_.destroy_instance(used);  // The driver lets launches in flight finish.
+    });
+    return [this, owned](Stream stream) {
+      const ContextScope launching(driver_, context_);
+      driver_.check(driver_.launch_graph(owned.get(), stream.handle), "a graph did not launch");
+    };
+  }
+
  private:
+  /// On a stream of its own, since the default stream cannot be captured.
+  std::shared_ptr<void> capture(const Work& work) {
+    const std::scoped_lock lock(capturing_);
+    if (capture_stream_ == nullptr) {
+      driver_.check(driver_.create_stream(&capture_stream_, cuda::stream_non_blocking),
+                    "a stream could not be made");
+    }
+    driver_.check(driver_.begin_capture(capture_stream_, cuda::capture_mode_relaxed),
+                  "a capture could not begin");
+    Handle graph = nullptr;
+    try {
+      work({capture_stream_});
+    } catch (...) {
+      if (driver_.end_capture(capture_stream_, &graph) == 0) driver_.destroy_graph(graph);
+      throw;
+    }
+    driver_.check(driver_.end_capture(capture_stream_, &graph), "a graph could not be captured");
+    return {graph, driver_.destroy_graph};
+  }
+
   int attribute(DeviceAttribute which) const {
     int value = 0;
     driver_.check(driver_.device_attribute(&value, which, device_), "the GPU could not be queried");
@@ -228,6 +264,8 @@ class CudaBackend final : public Backend {
   std::mutex starting_;
   Handle context_ = nullptr;
   Handle pool_ = nullptr;
+  std::mutex capturing_;
+  Handle capture_stream_ = nullptr;
   const std::unique_ptr<ConvLibrary> cudnn_ =
       cudnn::make_library(cudnn::library_name(), [this](const std::function<void()>& body) {
         const ContextScope scope(driver_, context());

@@ -11,7 +11,7 @@
 namespace stridon::cuda {
 
 using Result = int;
-using Handle = void*;  // A context, stream, module, function or memory pool.
+using Handle = void*;  // A context, stream, module, function, graph or memory pool.
 
 enum class DeviceAttribute : int {
   max_threads_per_block = 1,
@@ -27,6 +27,7 @@ enum class DeviceAttribute : int {
 inline constexpr int function_max_dynamic_shared_bytes = 8;
 inline constexpr int pool_release_threshold = 4;
 inline constexpr int capture_mode_relaxed = 2;
+inline constexpr unsigned stream_non_blocking = 1;
 
 struct PoolProperties {
   int allocation_type = 1;  // Pinned.
@@ -81,6 +82,13 @@ struct Driver {
   Result (*encode_tensor_map)(void*, int, unsigned, const void*, const std::uint64_t*,
                               const std::uint64_t*, const unsigned*, const unsigned*, int, int, int,
                               int) = library["cuTensorMapEncodeTiled"];
+  Result (*create_stream)(Handle*, unsigned) = library["cuStreamCreate"];
+  Result (*begin_capture)(Handle, int) = library["cuStreamBeginCapture_v2"];
+  Result (*end_capture)(Handle, Handle*) = library["cuStreamEndCapture"];
+  Result (*destroy_graph)(Handle) = library["cuGraphDestroy"];
+  Result (*instantiate)(Handle*, Handle, std::uint64_t) = library["cuGraphInstantiateWithFlags"];
+  Result (*launch_graph)(Handle, Handle) = library["cuGraphLaunch"];
+  Result (*destroy_instance)(Handle) = library["cuGraphExecDestroy"];
   Result (*synchronize)(Handle) = library["cuStreamSynchronize"];
   Result (*synchronize_context)() = library["cuCtxSynchronize"];
   Result (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyAsync"];
