@@ -37,12 +37,25 @@ add_custom_command(
   COMMENT "Embedding the GPU kernels"
   VERBATIM)
 
+set(onnx_directory ${PROJECT_BINARY_DIR}/onnx)
+cmake_path(GET STRIDON_ONNX_PROTO PARENT_PATH schema_directory)
+file(MAKE_DIRECTORY ${onnx_directory})
+add_custom_command(
+  OUTPUT ${onnx_directory}/onnx.pb.cc ${onnx_directory}/onnx.pb.h
+  COMMAND protobuf::protoc --cpp_out=lite:${onnx_directory} -I${schema_directory} onnx.proto
+  DEPENDS ${STRIDON_ONNX_PROTO} protobuf::protoc
+  COMMENT "Generating the reader of ONNX files"
+  VERBATIM)
+add_custom_target(stridon_onnx_header DEPENDS ${onnx_directory}/onnx.pb.h)
+
 # The Python extension and the tests link this. The shared library is made of the same objects.
-add_library(stridon_static STATIC ${sources} ${embedded_kernels})
+add_library(stridon_static STATIC ${sources} ${embedded_kernels} ${onnx_directory}/onnx.pb.cc)
 stridon_precompile_headers(stridon_static)
 target_include_directories(stridon_static PUBLIC include src)
+target_include_directories(stridon_static SYSTEM PRIVATE ${onnx_directory})
 target_link_libraries(stridon_static PUBLIC fmt::fmt hwy::hwy PRIVATE pthreadpool xxhash_header
-                      nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json protobuf::libprotobuf-lite Threads::Threads
+                      ${CMAKE_DL_LIBS})
 target_compile_definitions(stridon_static PUBLIC STRIDON_VERSION="${PROJECT_VERSION}")
 # Only an explicit multiply-add may fuse, so that results do not depend on the compiler's choices.
 target_compile_options(stridon_static PRIVATE -ffp-contract=off)

@@ -64,4 +64,27 @@ block()
     FetchContent_MakeAvailable(xxhash)
     target_include_directories(xxhash_header INTERFACE ${xxhash_SOURCE_DIR})
   endif()
+
+  # Newer releases need their own package file, for Abseil. Debian 12's has none.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf 3.21 MODULE QUIET)
+  endif()
+  if(NOT TARGET protobuf::libprotobuf-lite OR NOT TARGET protobuf::protoc)
+    foreach(part BUILD_TESTS INSTALL WITH_ZLIB)
+      set(protobuf_${part} OFF)
+    endforeach()
+    FetchContent_Declare(protobuf GIT_REPOSITORY https://github.com/protocolbuffers/protobuf.git
+                         GIT_TAG v3.21.12 GIT_SHALLOW ON GIT_SUBMODULES "")
+    FetchContent_MakeAvailable(protobuf)
+  endif()
+
+  # Later versions of the schema add nothing that the importer reads.
+  find_file(STRIDON_ONNX_PROTO onnx.proto PATH_SUFFIXES onnx)
+  if(NOT STRIDON_ONNX_PROTO)
+    FetchContent_Declare(onnx GIT_REPOSITORY https://github.com/onnx/onnx.git GIT_TAG v1.12.0
+                         GIT_SHALLOW ON GIT_SUBMODULES "" SOURCE_SUBDIR none)
+    FetchContent_MakeAvailable(onnx)
+    set(STRIDON_ONNX_PROTO ${onnx_SOURCE_DIR}/onnx/onnx.proto PARENT_SCOPE)
+  endif()
 endblock()

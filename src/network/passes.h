@@ -1,0 +1,15 @@
+#pragma once
+
+#include "network/graph.h"
+
+namespace stridon::network {
+
+/// Drops the layers that no output needs, folds what follows a convolution into it, and merges
+/// chains of formulas into expressions.
+void fuse(Graph& graph);
+
+/// Holds the float32 values between layers in `precision`. The graph was translated for it, and
+/// is fused.
+void narrow_values(Graph& graph, DType precision);
+
+}  // namespace stridon::network
