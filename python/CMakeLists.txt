@@ -10,6 +10,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/choices.cpp
   src/conv.cpp
   src/module.cpp
+  src/network.cpp
   src/nibbles.cpp
   src/numpy_kind.cpp
   src/pool.cpp

@@ -11,6 +11,7 @@ void bind_relayout(nanobind::module_& module);
 void bind_topk(nanobind::module_& module);
 
 void bind_choices(nanobind::module_& module);
+void bind_network(nanobind::module_& module);
 void bind_problems(nanobind::module_& module);
 
 }  // namespace stridon::python

@@ -67,5 +67,6 @@ NB_MODULE(_core, module) {
   stridon::python::bind_relayout(module);
   stridon::python::bind_topk(module);
   stridon::python::bind_choices(module);
+  stridon::python::bind_network(module);
   stridon::python::bind_problems(module);
 }

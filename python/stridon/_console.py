@@ -3,7 +3,14 @@
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+import stridon
+
 UNLIMITED_WIDTH = 10_000
+
+
+def default_device() -> str:
+    usable = (status.device for status in stridon.devices() if status.usable)
+    return next((name for name in usable if name != "cpu"), "cpu")
 
 
 def make_console() -> Console:

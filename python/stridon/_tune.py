@@ -7,13 +7,12 @@ from rich.progress import Progress, TaskID
 from rich.table import Column, Table
 
 import stridon
-from stridon._console import make_console, progress_bar
+from stridon._console import default_device, make_console, progress_bar
 from stridon.bench import cases
 
 
 def run(options: argparse.Namespace) -> int:
-    usable = [status.device for status in stridon.devices() if status.usable]
-    device = options.device or next((name for name in usable if name != "cpu"), "cpu")
+    device = options.device or default_device()
     chosen = cases.select(options.cases, on_cpu=device == "cpu")
     table = Table(
         *(Column(title, overflow="fold") for title in ("case", "choice")),

@@ -18,6 +18,22 @@ def text(word: str) -> str:
     return word.encode(errors="backslashreplace").decode()
 
 
+def count(word: str) -> int:
+    if int(word) < 1:
+        raise ValueError(word)
+    return int(word)
+
+
+def fraction(word: str) -> float:
+    if not 0 < float(word) <= 1:
+        raise ValueError(word)
+    return float(word)
+
+
+def numbers(word: str) -> list[float]:
+    return [float(part) for part in word.split(",")]
+
+
 def show_devices(_: argparse.Namespace) -> int:
     for status in stridon.devices():
         print(f"{status.device:8}{'' if status.usable else 'not usable: '}{status.description}")
@@ -43,6 +59,37 @@ def run_tuner(options: argparse.Namespace) -> int:
     return run(options)
 
 
+def run_model(options: argparse.Namespace) -> int:
+    from stridon._run import run
+
+    return run(options)
+
+
+def show_model(options: argparse.Namespace) -> int:
+    network = stridon.Network(options.model)
+    for kind, ports in (("input", network.inputs), ("output", network.outputs)):
+        for port in ports:
+            print(f"{kind:8}{port}")
+    return 0
+
+
+def add_run_options(run: argparse.ArgumentParser) -> None:
+    run.add_argument("model", type=Path, metavar="MODEL", help="an ONNX file")
+    run.add_argument("inputs", nargs="*", metavar="INPUT", help="[NAME=]FILE: .npy, or images")
+    add_planning_options(run)
+    run.add_argument("--precision", choices=("float32", "float16", "bfloat16"))
+    run.add_argument("--output", type=Path, metavar="FOLDER", help="save each output as .npy")
+    run.add_argument("--top", type=count, default=5, metavar="K", help="classes to show (5)")
+    run.add_argument("--labels", type=Path, metavar="FILE", help="a class's name on each line")
+    run.add_argument("--repeat", type=count, metavar="RUNS", help="show latency percentiles")
+    run.add_argument("--profile", action="store_true", help="time each layer")
+    images = run.add_argument_group("images")
+    images.add_argument("--size", type=count, default=224, help="where the model fixes none (224)")
+    images.add_argument("--crop", type=fraction, default=0.875, help="the part kept (0.875)")
+    images.add_argument("--mean", type=numbers, metavar="R,G,B", help="(default: ImageNet's)")
+    images.add_argument("--std", type=numbers, metavar="R,G,B", help="(default: ImageNet's)")
+
+
 def add_planning_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--device", type=text, help=DEVICE_HELP)
     command.add_argument("--tuning-file", type=Path, metavar="FILE", help="holds measurements")
@@ -61,6 +108,14 @@ def make_parser() -> argparse.ArgumentParser:
 
     devices = commands.add_parser("devices", help="list the devices, or what each one lacks")
     devices.set_defaults(run=show_devices)
+
+    run = commands.add_parser("run", help="run an ONNX model on arrays or images")
+    run.set_defaults(run=run_model)
+    add_run_options(run)
+
+    info = commands.add_parser("info", help="check an ONNX model, and list its inputs and outputs")
+    info.set_defaults(run=show_model)
+    info.add_argument("model", type=Path, metavar="MODEL")
 
     explain = commands.add_parser("explain", help="say which algorithm runs a problem, and why")
     explain.set_defaults(run=show_explanation)

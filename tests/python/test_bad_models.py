@@ -1,0 +1,122 @@
+import contextlib
+import random
+
+import numpy as np
+import onnx
+import pytest
+
+import stridon as sd
+from onnx_models import Builder, assert_match, expected_outputs, noise, residual_network
+
+
+def refusal(model):
+    with pytest.raises((ValueError, TypeError)) as caught:
+        sd.Network(model.SerializeToString())
+    return str(caught.value)
+
+
+def test_every_unsupported_operator_is_named():
+    b = Builder()
+    y = b.Custom(b.Relu(b.Sin(b.Det(b.Sin(b.input("x", [2, 2]))))), domain="vendor")
+    assert refusal(b.model(y)) == "these operators are not supported: Det, Sin, vendor.Custom"
+
+
+def test_a_truncated_model():
+    whole = residual_network().SerializeToString()
+    for size in [*range(0, len(whole), 997), *range(len(whole) - 20, len(whole))]:
+        with pytest.raises(ValueError, match="truncated"):
+            sd.Network(whole[:size])
+
+
+def test_files_that_are_no_models(tmp_path):
+    for path in (tmp_path / "absent", tmp_path):
+        with pytest.raises(ValueError, match="cannot be read"):
+            sd.Network(path)
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(3 << 30)
+    with pytest.raises(ValueError, match="ONNX allows 2 GiB"):
+        sd.Network(tmp_path / "huge")
+
+
+def test_nodes_may_come_in_any_order():
+    model, inputs = residual_network(), {"x": noise((1, 3, 9, 9))}
+    expected = expected_outputs(model, inputs)
+    model.graph.node.reverse()
+    assert_match(sd.Network(model.SerializeToString()).run(inputs), expected)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda m: m.graph.node[0].input.__setitem__(0, "Relu1/0"), "a cycle at or before Conv"),
+        (lambda m: m.graph.node[1].input.__setitem__(0, "z"), "'z' is not defined"),
+        (lambda m: m.graph.node[1].output.append("x"), "'x' is defined twice"),
+        (lambda m: m.graph.node[1].input.pop(), "Relu 'Relu1': its input 0 is missing"),
+        (lambda m: m.graph.initializer[0].dims.append(1 << 40), "it holds 432 bytes"),
+        (lambda m: m.graph.initializer[0].dims.extend([1 << 40] * 2), "overflows"),
+        (lambda m: m.graph.initializer[0].dims.append(-1), "negative extent"),
+        (lambda m: m.graph.initializer[0].dims.reverse(), "'Conv0': conv: "),
+        (lambda m: m.graph.node[0].attribute[1].ints.append(1), "pads has 5 values"),
+        (lambda m: setattr(m.opset_import[0], "version", 10), "has opset 10"),
+        (lambda m: setattr(m.graph.output[0].type.tensor_type, "elem_type", 7), "as int64"),
+        (lambda m: m.graph.output[0].type.tensor_type.shape.dim.add(), r"declares float32[?]"),
+    ],
+)
+def test_an_inconsistent_model(damage, message):
+    b = Builder()
+    model = b.model(b.Relu(b.conv(b.input("x", [1, 3, 8, 8]), 3, 4)))
+    damage(model)
+    assert message in refusal(model)
+
+
+def test_a_huge_constant_is_not_made():
+    b = Builder()
+    network = sd.Network(
+        b.model(b.ReduceSum(b.Exp(b.ConstantOfShape([1 << 23] * 2)))).SerializeToString()
+    )
+    with pytest.raises(sd.Error, match="out of memory"):
+        network.run({})
+
+
+def test_external_data_stays_within_the_folder(tmp_path):
+    inputs = {"x": noise((1, 3, 9, 9))}
+    folder = tmp_path / "model"
+    folder.mkdir()
+    path = folder / "model.onnx"
+    onnx.save(residual_network(), path, save_as_external_data=True, location="weights")
+    assert_match(sd.Network(path).run(inputs), expected_outputs(residual_network(), inputs))
+    with pytest.raises(ValueError, match="must be loaded from its path"):
+        sd.Network(path.read_bytes())
+
+    outside = tmp_path / "model2"
+    outside.write_bytes((folder / "weights").read_bytes())
+    (folder / "link").symlink_to(outside)
+    (folder / "short").write_bytes(b"1234")
+    model = onnx.load(path, load_external_data=False)
+    for location, message in [
+        ("../model2", "outside the model's folder"),
+        (str(outside), "outside the model's folder"),
+        ("link", "outside the model's folder"),
+        ("short", "has 4"),
+        ("absent", "cannot be read"),
+    ]:
+        model.graph.initializer[0].external_data[0].value = location
+        path.write_bytes(model.SerializeToString())
+        with pytest.raises(ValueError, match=message):
+            sd.Network(path)
+
+
+def test_damaged_bytes_give_errors_or_results():
+    b = Builder()
+    x = b.MaxPool(b.Pad(b.conv(b.input("x", [1, 2, 6, 6]), 2, 2), [0, 0, 1, 1] * 2), kernel_shape=[2, 2])
+    y = b.TopK(b.Reshape(b.Slice(x, [1], [5], [3]), [2, -1]), [2], outputs=2)[0]
+    whole = b.model(y).SerializeToString()
+    chance = random.Random(0)
+    results = 0
+    for _ in range(3000):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 2, 3, 7, 127, 255])
+        with contextlib.suppress(ValueError, TypeError, sd.Error):
+            network = sd.Network(bytes(damaged))
+            results += bool(network.profile({"x": np.ones((1, 2, 6, 6), np.float32)}, runs=1))
+    assert 0 < results < 3000
