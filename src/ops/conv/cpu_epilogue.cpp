@@ -3,7 +3,6 @@
 #include "ops/conv/cpu_epilogue.h"
 
 #include <algorithm>
-#include <numbers>
 
 #include "ops/cpu_targets.h"
 
@@ -11,86 +10,11 @@
 #define HWY_TARGET_INCLUDE "ops/conv/cpu_epilogue.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "ops/cpu_vectors-inl.h"
+#include "ops/cpu_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stridon::tiles::HWY_NAMESPACE {
 namespace {
-
-HWY_INLINE Floats constant(float value) { return hn::Set(floats, value); }
-
-// Unlike Max and Min, these pass NaN on, on every target.
-
-HWY_INLINE Floats at_least(Floats v, float low) {
-  return hn::IfThenElse(hn::Lt(v, constant(low)), constant(low), v);
-}
-
-HWY_INLINE Floats clamp(Floats v, float low, float high) {
-  return hn::IfThenElse(hn::Gt(v, constant(high)), constant(high), at_least(v, low));
-}
-
-/// Highest power first.
-template <class... Rest>
-HWY_INLINE Floats polynomial(Floats v, float leading, Rest... rest) {
-  Floats sum = constant(leading);
-  ((sum = hn::MulAdd(sum, v, constant(rest))), ...);
-  return sum;
-}
-
-HWY_INLINE Floats power_of_2(Ints exponent) {
-  return hn::BitCast(floats, hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(ints, 127))));
-}
-
-/// 2^n e^r with |r| <= ln(2) / 2. The power comes in two halves, so that it can reach 0 and inf.
-HWY_INLINE Floats exponential(Floats v) {
-  v = clamp(v, -110.0F, 90.0F);
-  // Adding this leaves the nearest integer in the low bits.
-  const Floats rounder = constant(0x1.8p23F);
-  const Floats shifted = hn::MulAdd(v, constant(std::numbers::log2e_v<float>), rounder);
-  const Floats n = hn::Sub(shifted, rounder);
-  // ln(2) in two parts, the first so short that its product is exact.
-  constexpr float coarse = 355.0F / 512;
-  constexpr auto fine = static_cast<float>(std::numbers::ln2 - coarse);
-  const Floats r = hn::MulAdd(n, constant(-fine), hn::MulAdd(n, constant(-coarse), v));
-  const Floats series =
-      polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
-  const Ints exponent = hn::Sub(hn::BitCast(ints, shifted), hn::BitCast(ints, rounder));
-  const Ints half = hn::ShiftRight<1>(exponent);
-  return hn::Mul(hn::Mul(series, power_of_2(half)), power_of_2(hn::Sub(exponent, half)));
-}
-
-/// The normal distribution's integral, to 1e-7, by Abramowitz and Stegun's formula 26.2.17.
-HWY_INLINE Floats normal_integral(Floats v) {
-  const Floats one = constant(1.0F);
-  const Floats t = hn::Div(one, hn::MulAdd(hn::Abs(v), constant(0.2316419F), one));
-  const Floats series =
-      polynomial(t, 1.330274429F, -1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F);
-  const Floats bell = exponential(hn::Mul(hn::Mul(v, v), constant(-0.5F)));
-  const Floats tail = hn::Mul(hn::Mul(series, t), hn::Mul(bell, constant(0.39894228F)));
-  return hn::IfThenElse(hn::Lt(v, hn::Zero(floats)), tail, hn::Sub(one, tail));
-}
-
-/// kernel::activate for a vector.
-template <Activation Kind>
-HWY_INLINE Floats activate(Floats v, float negative_slope) {
-  if constexpr (Kind == Activation::relu) {
-    return at_least(v, 0.0F);
-  } else if constexpr (Kind == Activation::relu6) {
-    return clamp(v, 0.0F, 6.0F);
-  } else if constexpr (Kind == Activation::leaky_relu) {
-    return hn::IfThenElse(hn::Lt(v, hn::Zero(floats)), hn::Mul(v, constant(negative_slope)), v);
-  } else if constexpr (Kind == Activation::sigmoid || Kind == Activation::silu) {
-    const Floats one = constant(1.0F);
-    return hn::Div(Kind == Activation::silu ? v : one, hn::Add(one, exponential(hn::Neg(v))));
-  } else if constexpr (Kind == Activation::hardswish) {
-    const Floats gate = clamp(hn::Add(v, constant(3.0F)), 0.0F, 6.0F);
-    return hn::Mul(hn::Mul(v, gate), constant(1.0F / 6.0F));
-  } else if constexpr (Kind == Activation::gelu) {
-    return hn::Mul(v, normal_integral(v));
-  } else {
-    return v;
-  }
-}
 
 template <Activation Kind>
 void activate_row(float* sums, i64 sum_pitch, const float* residual, i64 residual_pitch,

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "ops/elementwise/operations_kernel.h"
 #include "plan/algorithm.h"
+#include "stridon/conv.h"
 #include "stridon/layout.h"
 
 namespace stridon {
@@ -51,6 +53,11 @@ struct Expression {
     return static_cast<Value>(terms.size()) - 1;
   }
 };
+
+/// The formula of an activation other than `none`.
+inline Formula formula_of(Activation activation) {
+  return static_cast<Formula>(static_cast<int>(Formula::relu) + static_cast<int>(activation) - 1);
+}
 
 /// y = the expression at each position, cast to y's dtype, in one pass over memory.
 struct ElementwiseProblem {
