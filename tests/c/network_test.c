@@ -135,10 +135,9 @@ static void bad_arguments_are_named(void) {
   EXPECT_BAD_VALUE(stridon_network_bind_input(network, "x", NULL), "tensor is null");
   EXPECT_BAD_VALUE(stridon_network_bind_output(network, "abacus", NULL), "abacus");
   EXPECT_BAD_VALUE(stridon_network_output(network, "y", NULL), "tensor is null");
-  EXPECT(stridon_network_output(network, "y", &x) == STRIDON_VALUE_ERROR);
-  EXPECT(stridon_network_run(network) == STRIDON_VALUE_ERROR);
-  EXPECT(stridon_network_bind_input(network, "x", &x) == STRIDON_VALUE_ERROR ||
-         stridon_network_run(network) == STRIDON_VALUE_ERROR);
+  EXPECT_BAD_VALUE(stridon_network_output(network, "y", &x), "has not run");
+  EXPECT_BAD_VALUE(stridon_network_run(network), "is not bound");
+  EXPECT_BAD_VALUE(stridon_network_bind_input(network, "x", &x), "address is null");
   EXPECT_BAD_VALUE(stridon_network_start(NULL), "network is null");
   EXPECT_BAD_VALUE(stridon_network_profile(network, 1, NULL), "profile is null");
   EXPECT_BAD_VALUE(stridon_profile_layer(NULL, 0, &layer), "profile is null");

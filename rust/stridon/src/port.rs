@@ -21,8 +21,7 @@ pub struct Dimension {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Port {
     pub name: String,
-    /// `None` if the model does not declare it.
-    pub dtype: Option<DType>,
+    pub dtype: DType,
     /// `None` if the model does not even declare a rank.
     pub shape: Option<Vec<Dimension>>,
 }
@@ -38,7 +37,11 @@ impl Port {
             symbol: text(raw.symbols[axis]),
         };
         let shape = raw.has_shape.then(|| (0..raw.shape.size as usize).map(dimension).collect());
-        Self { name: text(raw.name), dtype: DType::from_raw(raw.dtype), shape }
+        Self {
+            name: text(raw.name),
+            dtype: DType::from_raw(raw.dtype).expect("a known dtype"),
+            shape,
+        }
     }
 }
 

@@ -28,8 +28,7 @@ fn ports_are_listed() {
     assert_eq!([names(network.inputs()), names(network.outputs())], [["a", "b"], ["gap", "rise"]]);
     let shape = [(None, "n"), (Some(2), "")]
         .map(|(extent, symbol)| Dimension { extent, symbol: symbol.into() });
-    let expected =
-        Port { name: "a".into(), dtype: Some(DType::Float32), shape: Some(shape.into()) };
+    let expected = Port { name: "a".into(), dtype: DType::Float32, shape: Some(shape.into()) };
     assert_eq!(network.inputs()[0], expected);
 }
 
