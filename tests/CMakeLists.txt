@@ -46,6 +46,17 @@ add_executable(stridon_conformance conformance/main.cpp ${conformance_tests})
 target_link_libraries(stridon_conformance PRIVATE stridon_driver stridon_emulator)
 set_target_properties(stridon_conformance PROPERTIES ENABLE_EXPORTS ON)
 
+set(test_model ${CMAKE_CURRENT_BINARY_DIR}/network.onnx)
+add_custom_command(
+  OUTPUT ${test_model}
+  COMMAND protobuf::protoc --encode=onnx.ModelProto -I${schema_directory} onnx.proto
+          < ${CMAKE_CURRENT_SOURCE_DIR}/conformance/network.textproto > ${test_model}
+  DEPENDS conformance/network.textproto
+  VERBATIM)
+target_sources(stridon_conformance PRIVATE ${test_model})
+set_property(SOURCE conformance/network_test.cpp PROPERTY COMPILE_DEFINITIONS
+             STRIDON_TEST_MODEL="${test_model}")
+
 add_library(stridon_cudnn_stand_in MODULE cudnn/stand_in.cpp)
 target_include_directories(stridon_cudnn_stand_in PRIVATE ../include ../src)
 add_dependencies(stridon_conformance stridon_cudnn_stand_in)
@@ -78,8 +89,10 @@ if(TARGET stridon)
   # This target gives linters and editors the example's flags. The test below builds it.
   add_executable(strongest_edges EXCLUDE_FROM_ALL ../examples/cpp/strongest_edges.cpp)
   target_link_libraries(strongest_edges PRIVATE stridon::stridon)
+  add_executable(run_network EXCLUDE_FROM_ALL ../examples/cpp/run_network.cpp)
+  target_link_libraries(run_network PRIVATE stridon::stridon)
   add_test(NAME package
-           COMMAND ${CMAKE_COMMAND} -Dbuild=${PROJECT_BINARY_DIR}
+           COMMAND ${CMAKE_COMMAND} -Dbuild=${PROJECT_BINARY_DIR} -Dmodel=${test_model}
                    -Dexample=${PROJECT_SOURCE_DIR}/examples/cpp -Dgenerator=${CMAKE_GENERATOR}
                    -Dcompiler=${CMAKE_CXX_COMPILER} -Dflags=${sanitizer_flags}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_and_use.cmake)

@@ -8,3 +8,6 @@ find_package(stridon 0.1 REQUIRED)
 
 add_executable(strongest_edges strongest_edges.cpp)
 target_link_libraries(strongest_edges PRIVATE stridon::stridon)
+
+add_executable(run_network run_network.cpp)
+target_link_libraries(run_network PRIVATE stridon::stridon)

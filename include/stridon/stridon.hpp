@@ -1,4 +1,5 @@
 #pragma once
 
 // The whole C++ interface.
-#include "stridon/plan.h"  // IWYU pragma: export
+#include "stridon/network.h"  // IWYU pragma: export
+#include "stridon/plan.h"     // IWYU pragma: export

@@ -25,3 +25,10 @@ execute_process(COMMAND ${program} abacus ERROR_VARIABLE output RESULT_VARIABLE 
 if(NOT status EQUAL 1 OR NOT output MATCHES "^'abacus' is not a device")
   message(FATAL_ERROR "On a bad device, the example ended with ${status} and printed:\n${output}")
 endif()
+
+# ONNX Runtime gives the same numbers.
+execute_process(COMMAND ${scratch}/example/run_network ${model} OUTPUT_VARIABLE output
+                COMMAND_ERROR_IS_FATAL ANY)
+if(NOT output MATCHES "^y: 0.61845[0-9]* 1.0524[89]\n$")
+  message(FATAL_ERROR "The network's example printed:\n${output}")
+endif()
