@@ -78,6 +78,17 @@ void with_integer_type(DType dtype, const Body& body) {
   }
 }
 
+/// Calls `body(T{})` for the unsigned integer of a dtype's size.
+template <class Body>
+void with_bits_type(DType dtype, const Body& body) {
+  switch (element_bytes(dtype)) {
+    case 1: return body(kernel::u8{});
+    case 2: return body(kernel::u16{});
+    case 4: return body(u32{});
+    default: return body(kernel::u64{});
+  }
+}
+
 /// This thread's memory for panels, on a cache line. It lasts until the next call, and grows only.
 std::byte* panel_memory(i64 bytes);
 

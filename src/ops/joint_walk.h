@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "core/axes.h"
 #include "core/errors.h"
@@ -16,6 +17,13 @@ inline Layout checked_operand(std::string_view name, Layout layout) {
   require(layout.present(), "{} is missing", name);
   canonicalize(layout);
   return layout;
+}
+
+/// For an operator that only moves elements: the unsigned integer of their size.
+inline DType dtype_of_bits(std::string_view name, DType dtype) {
+  require<TypeError>(bits(dtype) >= 8 && dtype < DType::complex64, "{} may not be {}", name, dtype);
+  constexpr DType by_bytes[] = {DType::uint8, DType::uint16, DType::uint32, DType::uint64};
+  return by_bytes[std::countr_zero(static_cast<unsigned>(element_bytes(dtype)))];
 }
 
 /// The strides with which an operand covers `shape`, by NumPy's rule. Zeros if it is absent.

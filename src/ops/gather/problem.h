@@ -12,7 +12,7 @@ struct GatherProblem {
   /// If not, as ONNX's Gather: y has x's axes, with those of the indices in place of `axis`.
   /// If so, as GatherElements: the indices have x's rank, and y has their shape.
   bool by_element = false;
-  Layout x{};        ///< Elements of 1, 2, 4, 8 or 16 bytes.
+  Layout x{};        ///< Of any real dtype with whole bytes.
   Layout indices{};  ///< int32 or int64.
   Layout y{};
 };

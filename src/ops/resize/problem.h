@@ -29,7 +29,7 @@ struct ResizeProblem {
   ResizeRounding rounding = ResizeRounding::round_prefer_floor;
   /// One for each axis, as the model gives them; or none, for y's extents over x's.
   std::vector<double> scales{};
-  /// For `nearest`, elements of 1, 2, 4, 8 or 16 bytes; else float16, bfloat16 or float32.
+  /// For `nearest`, of any real dtype with whole bytes; else float16, bfloat16 or float32.
   Layout x{};
   Layout y{};  ///< Of x's dtype and rank.
 };
