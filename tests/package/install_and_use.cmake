@@ -48,3 +48,10 @@ run_c(tests/c/operators_test.c "")
 # The test saves its model, which squares its input, for the example.
 run_c(tests/c/network_test.c "" ${scratch}/square.onnx)
 run_c(examples/c/run_model.c "y is float32[1,3], and is greatest at 2: 4\n" ${scratch}/square.onnx)
+
+# ONNX Runtime gives the same numbers.
+execute_process(COMMAND ${scratch}/example/run_network ${model} OUTPUT_VARIABLE output
+                COMMAND_ERROR_IS_FATAL ANY)
+if(NOT output MATCHES "^y: 0.61845[0-9]* 1.0524[89]\n$")
+  message(FATAL_ERROR "The network's example printed:\n${output}")
+endif()
