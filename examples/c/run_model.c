@@ -59,7 +59,7 @@ int main(int argc, char** argv) {
   }
   char* layout = NULL;
   check(stridon_layout_text(&y.layout, &layout));
-  printf("%s is %s, and is greatest at %zu: %g\n", output.name, layout, best, scores[best]);
+  printf("%s is %s, and is greatest at %zu: %.3f\n", output.name, layout, best, scores[best]);
 
   stridon_text_destroy(layout);
   stridon_network_destroy(network);

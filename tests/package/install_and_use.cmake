@@ -27,6 +27,13 @@ if(NOT status EQUAL 1 OR NOT output MATCHES "^'abacus' is not a device")
   message(FATAL_ERROR "On a bad device, the example ended with ${status} and printed:\n${output}")
 endif()
 
+# ONNX Runtime gives the same numbers.
+execute_process(COMMAND ${scratch}/example/run_network ${model} OUTPUT_VARIABLE output
+                COMMAND_ERROR_IS_FATAL ANY)
+if(NOT output MATCHES "^y: 0.61845[0-9]* 1.0524[89]\n$")
+  message(FATAL_ERROR "The network's example printed:\n${output}")
+endif()
+
 execute_process(COMMAND pkg-config --cflags --libs stridon OUTPUT_VARIABLE library_flags
                 COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(library_flags UNIX_COMMAND "${library_flags}")
@@ -45,13 +52,5 @@ endfunction()
 
 run_c(examples/c/best_scores.c "row 0: 1 then 2\nrow 1: 0 then 3\n")
 run_c(tests/c/operators_test.c "")
-# The test saves its model, which squares its input, for the example.
-run_c(tests/c/network_test.c "" ${scratch}/square.onnx)
-run_c(examples/c/run_model.c "y is float32[1,3], and is greatest at 2: 4\n" ${scratch}/square.onnx)
-
-# ONNX Runtime gives the same numbers.
-execute_process(COMMAND ${scratch}/example/run_network ${model} OUTPUT_VARIABLE output
-                COMMAND_ERROR_IS_FATAL ANY)
-if(NOT output MATCHES "^y: 0.61845[0-9]* 1.0524[89]\n$")
-  message(FATAL_ERROR "The network's example printed:\n${output}")
-endif()
+run_c(tests/c/network_test.c "" ${model})
+run_c(examples/c/run_model.c "y is float32[1,2], and is greatest at 1: 0.029\n" ${model})

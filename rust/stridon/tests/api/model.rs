@@ -1,13 +1,20 @@
-//! A tiny ONNX model. Every number and length in it is under 128, and so takes one byte.
+//! A tiny ONNX model, written as a protocol buffer.
 
-fn number(field: u8, value: u8) -> Vec<u8> {
-    vec![field << 3, value]
+fn varint(value: usize) -> Vec<u8> {
+    if value < 128 {
+        vec![value as u8]
+    } else {
+        [vec![value as u8 | 128], varint(value >> 7)].concat()
+    }
+}
+
+fn number(field: u8, value: usize) -> Vec<u8> {
+    [vec![field << 3], varint(value)].concat()
 }
 
 fn bytes(field: u8, contents: impl AsRef<[u8]>) -> Vec<u8> {
-    let contents = contents.as_ref();
-    assert!(contents.len() < 128);
-    [&[field << 3 | 2, contents.len() as u8], contents].concat()
+    let contents = contents.as_ref().to_vec();
+    [vec![field << 3 | 2], varint(contents.len()), contents].concat()
 }
 
 /// The ValueInfoProto of a float32[n,2].
