@@ -33,7 +33,7 @@ c_enum! {
 
 /// All of a tensor but its address, checked. Axes are in logical order (N, C, spatial).
 ///
-/// It parses from, and displays as, text such as "float16[8,64,56,56]:last".
+/// It parses from, and displays as, text such as `float16[8,64,56,56]:last`.
 #[derive(Clone)]
 pub struct Layout {
     pub(crate) raw: sys::stridon_layout,

@@ -23,7 +23,7 @@ type Layouts = Vec<Option<Layout>>;
 /// An operation and the layouts of its operands, checked. Operands come in the order of the
 /// one-call function's.
 ///
-/// It parses from, and displays as, text such as "topk x=float32[64,128256] k=50".
+/// It parses from, and displays as, text such as `topk x=float32[64,128256] k=50`.
 #[derive(Debug)]
 pub struct Problem {
     handle: Handle<sys::stridon_problem>,
