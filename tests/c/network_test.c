@@ -1,0 +1,112 @@
+// The network's functions, on the model that is named: tests/conformance/network.textproto,
+// encoded.
+
+#include "expect.h"
+
+static struct {
+  size_t size;
+  unsigned char bytes[4096];
+} model;
+
+static void read_model(const char* path) {
+  FILE* file = fopen(path, "rb");
+  EXPECT(file != NULL);
+  model.size = fread(model.bytes, 1, sizeof model.bytes, file);
+  EXPECT(feof(file) && fclose(file) == 0);
+}
+
+static bool near(float value, double expected) {
+  return value > expected - 1e-5 && value < expected + 1e-5;
+}
+
+static stridon_network* new_network(void) {
+  stridon_network* network = NULL;
+  EXPECT_OK(stridon_network_from_memory(model.bytes, model.size, NULL, &network));
+  return network;
+}
+
+static void ports_are_listed(void) {
+  stridon_network* network = new_network();
+  size_t inputs = 0;
+  size_t outputs = 0;
+  stridon_port port;
+  EXPECT_OK(stridon_network_port_counts(network, &inputs, &outputs));
+  EXPECT(inputs == 1 && outputs == 1);
+  EXPECT_OK(stridon_network_output_port(network, 0, &port));
+  EXPECT(strcmp(port.name, "y") == 0 && port.dtype == STRIDON_DTYPE_FLOAT32 && port.has_shape);
+  EXPECT(port.shape.size == 2 && port.shape.values[0] == -1 && port.shape.values[1] == 2);
+  EXPECT(strcmp(port.symbols[0], "batch") == 0 && strcmp(port.symbols[1], "") == 0);
+  EXPECT_BAD_VALUE(stridon_network_input_port(network, 1, &port), "place is 1");
+  stridon_network_destroy(network);
+}
+
+static void a_shared_network_outlives_the_first_and_takes_an_output_back(void) {
+  stridon_network* first = new_network();
+  stridon_network* network = NULL;
+  EXPECT_OK(stridon_network_share(first, NULL, &network));
+  stridon_network_destroy(first);
+
+  float source[32] = {0};
+  float target[2] = {0};
+  const stridon_tensor x = host_tensor(source, "float32[1,2,4,4]");
+  stridon_tensor y = host_tensor(target, "float32[1,2]");
+  EXPECT_OK(stridon_network_set_stream(network, NULL));
+  EXPECT_OK(stridon_network_bind_input(network, "x", &x));
+  EXPECT_OK(stridon_network_bind_output(network, "y", &y));
+  EXPECT_OK(stridon_network_start(network));
+  EXPECT_OK(stridon_network_wait(network));
+  // NumPy gives the same numbers.
+  EXPECT(near(target[0], 0.6171875) && near(target[1], 0.7421875));
+
+  for (int i = 0; i < 32; ++i) source[i] = 1;
+  EXPECT_OK(stridon_network_bind_output(network, "y", NULL));
+  EXPECT_OK(stridon_network_run(network));
+  EXPECT_OK(stridon_network_output(network, "y", &y));
+  EXPECT(near(((const float*)y.data)[1], 1.0524882) && near(target[1], 0.7421875));
+  stridon_network_destroy(network);
+}
+
+static void bad_arguments_are_named(void) {
+  stridon_network* network = new_network();
+  stridon_network* other = NULL;
+  stridon_tensor x = host_tensor(NULL, "float32[1,2,4,4]");
+  stridon_layer layer;
+  size_t count = 0;
+  EXPECT_BAD_VALUE(stridon_network_load(NULL, NULL, &other), "stridon_network_load: path is null");
+  EXPECT_BAD_VALUE(stridon_network_from_memory(NULL, 1, NULL, &other), "model is null");
+  EXPECT_BAD_VALUE(stridon_network_from_memory(model.bytes, model.size, NULL, NULL),
+                   "network is null");
+  EXPECT_BAD_VALUE(stridon_network_from_memory(model.bytes, model.size,
+                                               &(stridon_network_args){.precision = 99}, &other),
+                   "precision has the unknown code 99");
+  EXPECT(stridon_network_from_memory(NULL, 0, NULL, &other) == STRIDON_VALUE_ERROR);
+  EXPECT(stridon_network_from_memory(model.bytes, model.size / 2, NULL, &other) ==
+         STRIDON_VALUE_ERROR);
+  EXPECT(other == NULL);
+
+  EXPECT_BAD_VALUE(stridon_network_share(network, NULL, NULL), "shared is null");
+  EXPECT_BAD_VALUE(stridon_network_port_counts(network, NULL, &count), "inputs is null");
+  EXPECT_BAD_VALUE(stridon_network_input_port(network, 0, NULL), "port is null");
+  EXPECT_BAD_VALUE(stridon_network_bind_input(network, NULL, &x), "name is null");
+  EXPECT_BAD_VALUE(stridon_network_bind_input(network, "x", NULL), "tensor is null");
+  EXPECT_BAD_VALUE(stridon_network_bind_output(network, "abacus", NULL), "abacus");
+  EXPECT_BAD_VALUE(stridon_network_output(network, "y", NULL), "tensor is null");
+  EXPECT_BAD_VALUE(stridon_network_output(network, "y", &x), "has not run");
+  EXPECT_BAD_VALUE(stridon_network_run(network), "is not bound");
+  EXPECT_BAD_VALUE(stridon_network_bind_input(network, "x", &x), "address is null");
+  EXPECT_BAD_VALUE(stridon_network_start(NULL), "network is null");
+  EXPECT_BAD_VALUE(stridon_network_profile(network, 1, NULL), "profile is null");
+  EXPECT_BAD_VALUE(stridon_profile_layer(NULL, 0, &layer), "profile is null");
+  stridon_network_destroy(network);
+  stridon_network_destroy(NULL);
+  stridon_profile_destroy(NULL);
+}
+
+int main(int argc, char** argv) {
+  EXPECT(argc == 2);
+  read_model(argv[1]);
+  ports_are_listed();
+  a_shared_network_outlives_the_first_and_takes_an_output_back();
+  bad_arguments_are_named();
+  return 0;
+}
