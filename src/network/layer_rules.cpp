@@ -152,29 +152,33 @@ ValueId product(Translation& t, ValueId a, ValueId b) {
   return t.reshape(t.transpose(t.reshape(y, {m, groups, n}), {1, 0, 2}), extended(batch, {m, n}));
 }
 
-Values mat_mul(Translation& t) {
-  const ValueId a = t.input(0);
-  const ValueId b = t.input(1);
+/// As NumPy's matmul.
+ValueId multiply_matrices(Translation& t, ValueId a, ValueId b) {
   require(t.rank(a) > 0 && t.rank(b) > 0, "a scalar cannot be multiplied");
   const ValueId y = product(t, t.rank(a) == 1 ? t.reshape(a, {1, t.shape(a)[0]}) : a,
                             t.rank(b) == 1 ? t.reshape(b, {t.shape(b)[0], 1}) : b);
   Dims shape = t.shape(y);
   if (t.rank(a) == 1) shape = without_axis(shape, shape.size() - 2);
   if (t.rank(b) == 1) shape = without_axis(shape, shape.size() - 1);
-  return {t.reshape(y, shape)};
+  return t.reshape(y, shape);
 }
 
+Values mat_mul(Translation& t) { return {multiply_matrices(t, t.input(0), t.input(1))}; }
+
 Values gemm(Translation& t) {
+  require(t.rank(t.input(1)) == 2, "B has the shape {}, but must be a matrix", t.shape(t.input(1)));
   const auto matrix = [&](int place, std::string_view flag) {
-    require(t.rank(t.input(place)) == 2, "{} is not a matrix", t.shape(t.input(place)));
-    return t.integer(flag, 0) != 0 ? t.transpose(t.input(place), {1, 0}) : t.input(place);
+    Dims axes = all_axes(t.rank(t.input(place)));
+    const int last = axes.size() - 1;
+    if (last > 0 && t.integer(flag, 0) != 0) std::swap(axes[last - 1], axes[last]);
+    return t.transpose(t.input(place), axes);
   };
   const auto scaled = [&](ValueId x, std::string_view name) {
     const float factor = t.real(name, 1);
     return factor == 1 ? x : t.apply(Formula::multiply, {x, t.scalar(factor)});
   };
   const ValueId a = matrix(0, "transA");
-  const ValueId y = scaled(product(t, a, matrix(1, "transB")), "alpha");
+  const ValueId y = scaled(multiply_matrices(t, a, matrix(1, "transB")), "alpha");
   if (!t.has_input(2) || t.real("beta", 1) == 0) return {y};
   t.require_same_dtype(y, t.input(2));
   return {t.apply(Formula::add, {y, t.expand(scaled(t.input(2), "beta"), t.shape(y))})};
@@ -369,6 +373,8 @@ Values resize(Translation& t) {
     // Exporters count on a product in float32: 10 x 0.7F is then 7.
     to[axis] = scaled_extent(sizes.empty() ? static_cast<float>(extent) : std::round(extent));
   }
+  // Corners meet whatever the scales were.
+  if (problem.coordinates == ResizeCoordinates::align_corners) problem.scales.clear();
   return {t.add(problem, {x}, t.dtype(x), to)};
 }
 

@@ -230,12 +230,17 @@ Values pad(Translation& t) {
     const int axis = axes[place];
     const std::int64_t before = bounded(pads[place]);
     const std::int64_t after = bounded(pads[place + axes.size()]);
-    const std::int64_t cut_before = std::max<std::int64_t>(-before, 0);
-    const std::int64_t cut_after = std::max<std::int64_t>(-after, 0);
-    x = t.slice(x, axis, cut_before, t.shape(x)[axis] - cut_before - cut_after);
-    x = t.concat({border(t, x, axis, before + cut_before, true), x,
-                  border(t, x, axis, after + cut_after, false)},
-                 axis);
+    const std::int64_t extent = t.shape(x)[axis];
+    const std::int64_t total = before + extent + after;
+    require(total >= 0, "its pads take more than the {} elements of an axis", extent);
+    // A negative pad may cut through all of x, and into the other side's padding.
+    const std::int64_t leading = std::clamp<std::int64_t>(before, 0, total);
+    const std::int64_t first = std::clamp<std::int64_t>(-before, 0, extent);
+    const std::int64_t kept = std::min(extent - first, total - leading);
+    x = t.slice(x, axis, first, kept);
+    x = t.concat(
+        {border(t, x, axis, leading, true), x, border(t, x, axis, total - leading - kept, false)},
+        axis);
   }
   return {x};
 }

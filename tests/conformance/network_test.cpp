@@ -167,7 +167,8 @@ TEST(Network, SurvivesDamageToEachByteOfTheModel) {
 }
 
 TEST(Arena, ReusesWhatIsNoLongerNeeded) {
-  const network::Arena arena = network::plan_arena({1000, 500, 700, 10}, {{0}, {0, 1}, {1, 2}, {1, 2, 3}});
+  const network::Arena arena =
+      network::plan_arena({1000, 500, 700, 10}, {{0}, {0, 1}, {1, 2}, {1, 2, 3}});
   EXPECT_THAT(arena.offsets, testing::ElementsAre(0, 1024, 0, 768));
   EXPECT_EQ(arena.bytes, 1536);
 }

@@ -85,7 +85,9 @@ def convnext_block():
     y = b.LayerNormalization(y, b.normal(16), b.normal(16))
     y = b.Add(b.normal(64), b.MatMul(y, b.normal(16, 64, scale=0.25)))
     y = b.Mul(b.Mul(y, b.Add(b.Erf(b.Div(y, 2**0.5)), 1.0)), 0.5)
-    y = b.Transpose(b.Add(b.MatMul(y, b.normal(64, 16, scale=0.1)), b.normal(16)), perm=[0, 3, 1, 2])
+    y = b.Transpose(
+        b.Add(b.MatMul(y, b.normal(64, 16, scale=0.1)), b.normal(16)), perm=[0, 3, 1, 2]
+    )
     return b.model(b.Add(b.Mul(y, b.normal(1, 16, 1, 1)), x))
 
 

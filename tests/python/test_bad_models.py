@@ -1,7 +1,3 @@
-import contextlib
-import random
-
-import numpy as np
 import onnx
 import pytest
 
@@ -104,19 +100,3 @@ def test_external_data_stays_within_the_folder(tmp_path):
         path.write_bytes(model.SerializeToString())
         with pytest.raises(ValueError, match=message):
             sd.Network(path)
-
-
-def test_damaged_bytes_give_errors_or_results():
-    b = Builder()
-    x = b.MaxPool(b.Pad(b.conv(b.input("x", [1, 2, 6, 6]), 2, 2), [0, 0, 1, 1] * 2), kernel_shape=[2, 2])
-    y = b.TopK(b.Reshape(b.Slice(x, [1], [5], [3]), [2, -1]), [2], outputs=2)[0]
-    whole = b.model(y).SerializeToString()
-    chance = random.Random(0)
-    results = 0
-    for _ in range(3000):
-        damaged = bytearray(whole)
-        damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 2, 3, 7, 127, 255])
-        with contextlib.suppress(ValueError, TypeError, sd.Error):
-            network = sd.Network(bytes(damaged))
-            results += bool(network.profile({"x": np.ones((1, 2, 6, 6), np.float32)}, runs=1))
-    assert 0 < results < 3000
