@@ -75,7 +75,7 @@ def show_model(options: argparse.Namespace) -> int:
 
 def add_run_options(run: argparse.ArgumentParser) -> None:
     run.add_argument("model", type=Path, metavar="MODEL", help="an ONNX file")
-    run.add_argument("inputs", nargs="*", metavar="INPUT", help="[NAME=]FILE: .npy, or images")
+    run.add_argument("inputs", nargs="+", metavar="INPUT", help="[NAME=]FILE: .npy, or images")
     add_planning_options(run)
     run.add_argument("--precision", choices=("float32", "float16", "bfloat16"))
     run.add_argument("--output", type=Path, metavar="FOLDER", help="save each output as .npy")

@@ -108,7 +108,9 @@ void compute(const Action& action, const std::vector<Constant>& inputs,
 }  // namespace
 
 ValueId Graph::add(Value value) {
-  value.contiguous();  // Throws for a negative or huge shape.
+  constexpr std::int64_t terabyte = std::int64_t{1} << 40;
+  require(value.contiguous().bytes().size() <= terabyte, "a tensor of the shape {} is too large",
+          value.shape);
   values.push_back(std::move(value));
   return static_cast<ValueId>(values.size()) - 1;
 }

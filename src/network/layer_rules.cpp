@@ -189,12 +189,9 @@ ValueId whole_positions(Translation& t, ValueId x, ValueId positions) {
   const Dims shape = t.shape(x);
   Dims planes = shape;
   for (int axis = 2; axis < shape.size(); ++axis) planes[axis] = 1;
-  const Constant starts = Constant::uninitialized(Layout::contiguous(DType::int64, planes));
-  const std::int64_t plane = product_of(shape, 2, shape.size());
-  for (std::int64_t place = 0; place < shape[0] * shape[1]; ++place) {
-    static_cast<std::int64_t*>(starts.data.get())[place] = place * plane;
-  }
-  return t.apply(Formula::add, {positions, t.add(starts)});
+  const ValueId numbers = t.reshape(t.counting(shape[0] * shape[1]), planes);
+  const ValueId plane = t.integer_scalar(product_of(shape, 2, shape.size()));
+  return t.apply(Formula::add, {positions, t.apply(Formula::multiply, {numbers, plane})});
 }
 
 Values add_pool(Translation& t, const Pool& op) {

@@ -10,8 +10,6 @@
 namespace stridon::network {
 namespace {
 
-constexpr double longest_range = 1 << 24;
-
 ValueId add_list(Translation& t, const Integers& list) {
   return t.add(Constant::of(DType::int64, {std::ssize(list)}, list));
 }
@@ -59,11 +57,11 @@ Values range(Translation& t) {
     bounds[place] = given[0];
   }
   const double steps = std::ceil((bounds[1] - bounds[0]) / bounds[2]);
-  require(std::isfinite(steps) && steps <= longest_range, "it would have {} elements", steps);
-  Integers counts(static_cast<std::size_t>(std::max(steps, 0.0)));
-  for (std::int64_t place = 0; place < std::ssize(counts); ++place) counts[place] = place;
+  require(std::isfinite(steps) && steps <= static_cast<double>(max_size),
+          "it would have {} elements", steps);
+  const ValueId counts = t.counting(static_cast<std::int64_t>(std::max(steps, 0.0)));
   const DType dtype = t.dtype(t.input(0));
-  const ValueId offsets = t.apply(Formula::multiply, {add_list(t, counts), t.input(2)},
+  const ValueId offsets = t.apply(Formula::multiply, {counts, t.input(2)},
                                   is_float(dtype) ? DType::float32 : DType::int64);
   return {t.apply(Formula::add, {offsets, t.input(0)}, dtype)};
 }

@@ -174,6 +174,11 @@ Values Translation::add(const Action& action, const Values& inputs,
     bytes += output.contiguous().bytes().size();
   }
   const bool known = operands.size() == inputs.size();
+  // A broadcast takes no memory, but may take long to read.
+  const bool affordable =
+      bytes <= spare_bytes_ && std::ranges::all_of(operands, [&](const Constant& operand) {
+        return operand.layout.elements() <= spare_bytes_;
+      });
   const bool shares_memory =
       known && bytes != 0 &&
       (layer.is<Restride>() ||
@@ -182,7 +187,7 @@ Values Translation::add(const Action& action, const Values& inputs,
     for (const ValueId value : layer.outputs) {
       graph_.values[value].constant = Constant::uninitialized(layout(value));
     }
-  } else if (shares_memory || (known && bytes <= spare_bytes_)) {
+  } else if (shares_memory || (known && affordable)) {
     if (!shares_memory) spare_bytes_ -= bytes;
     const std::vector<Constant> results = evaluate(action, operands, outputs);
     for (std::size_t place = 0; place < results.size(); ++place) {
@@ -200,6 +205,17 @@ ValueId Translation::scalar(float value) {
 
 ValueId Translation::integer_scalar(std::int64_t value) {
   return add(Constant::of<std::int64_t>(DType::int64, {}, {value}));
+}
+
+ValueId Translation::counting(std::int64_t count) {
+  const Layout list = Layout::contiguous(DType::int64, {count});
+  spare_bytes_ -= list.bytes().size();
+  require(spare_bytes_ >= 0, "a constant of {} elements takes too much memory", count);
+  const Constant numbers = Constant::uninitialized(list);
+  for (std::int64_t place = 0; place < count; ++place) {
+    static_cast<std::int64_t*>(numbers.data.get())[place] = place;
+  }
+  return add(numbers);
 }
 
 ValueId Translation::apply(Formula formula, const Values& operands, DType result) {

@@ -81,6 +81,8 @@ class Translation {
 
   ValueId scalar(float value);
   ValueId integer_scalar(std::int64_t value);
+  /// 0, 1, ..., count - 1.
+  ValueId counting(std::int64_t count);
   /// Broadcasts the operands. The result has the first one's dtype, unless another is given.
   ValueId apply(Formula formula, const Values& operands, DType result = DType::none);
   ValueId cast(ValueId x, DType to) { return dtype(x) == to ? x : apply(Formula::cast, {x}, to); }

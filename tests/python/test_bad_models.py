@@ -65,13 +65,17 @@ def test_an_inconsistent_model(damage, message):
     assert message in refusal(model)
 
 
-def test_a_huge_constant_is_not_made():
-    b = Builder()
-    network = sd.Network(
-        b.model(b.ReduceSum(b.Exp(b.ConstantOfShape([1 << 23] * 2)))).SerializeToString()
-    )
+def test_huge_tensors_are_not_made():
+    def summed(side):
+        b = Builder()
+        return b.model(b.ReduceSum(b.Exp(b.ConstantOfShape([side, side]))))
+
+    assert "is too large" in refusal(summed(1 << 23))
+    network = sd.Network(summed(1 << 19).SerializeToString())
     with pytest.raises(sd.Error, match="out of memory"):
         network.run({})
+    b = Builder()
+    assert "too much memory" in refusal(b.model(b.Range(0.0, 1e10, 1.0)))
 
 
 def test_external_data_stays_within_the_folder(tmp_path):

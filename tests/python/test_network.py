@@ -174,7 +174,7 @@ def test_run_command_saves_times_and_profiles(tmp_path, capsys):
     assert "TopK" in printed
     assert main(["info", files[0]]) == 0
     assert capsys.readouterr().out.startswith("input   x: float32[batch,3,height,width]\noutput  ")
-    assert main(["run", files[0], "--device=cpu"]) == 2
+    assert main(["run", *files, "spare.npy", "--device=cpu"]) == 2
     assert "needs a file for each input: x: float32" in capsys.readouterr().err
 
 
