@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernel/activation.h"
+#include "kernel/elementary.h"
 #include "kernel/numbers.h"
-#include "kernel/platform_math.h"
 
 namespace stridon::kernel {
 

@@ -31,6 +31,13 @@ struct TallyShape {
   i32 from_tallies;
 };
 
+/// Three words make no Vector.
+inline Tally<Statistic::moments, float> shuffle_xor(const Tally<Statistic::moments, float>& tally,
+                                                    int mask) {
+  return {shuffle_xor(tally.total, mask), shuffle_xor(tally.centre, mask),
+          shuffle_xor(tally.count, mask)};
+}
+
 /// Tallies the vectors at steps `first`, `first + stride` and so on before `end`.
 template <TallyShape Shape, class T, class Index, class Own, int Count>
 void tally_elements(const TallyArgs& args, const T* x, i64 first, i64 end, int stride,

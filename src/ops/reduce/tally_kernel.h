@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include "kernel/elementary.h"
 #include "kernel/numbers.h"
-#include "kernel/platform_math.h"
 
 namespace stridon::kernel {
 

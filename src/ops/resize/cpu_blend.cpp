@@ -29,22 +29,43 @@ void blend_by_weight(const float* low, const float* high, float weight, float* t
   }
 }
 
-void blend_by_taps(const float* from, const RowTaps& taps, float* to, i64 count) {
-  for (i64 i = 0; i < count; i += lanes) {
-    const Floats low = hn::GatherIndex(floats, from, hn::LoadU(ints, taps.lows + i));
-    const Floats high = hn::GatherIndex(floats, from, hn::LoadU(ints, taps.highs + i));
-    const Floats weight = load_words(taps.weights + i);
-    store_words<false>(
-        hn::IfThenElse(hn::Eq(weight, hn::Zero(floats)), low, blend(low, high, weight)), to + i,
-        std::min<i64>(count - i, lanes));
+/// A vector of one-float pixels, from output `first` on.
+HWY_INLINE Floats blend_neighbours(const float* from, const StripTaps& taps, i64 first) {
+  const Ints lows = hn::LoadU(ints, taps.lows + first);
+  const Ints highs = hn::LoadU(ints, taps.highs + first);
+  // Unless it shrinks, one vector holds all the inputs, and a shuffle beats a gather.
+  const i32 start = taps.lows[first];
+  const bool near = taps.highs[first + lanes - 1] - start < lanes;
+  Floats low;
+  Floats high;
+  if (near) {
+    const Floats window =
+        load_words<false>(from + start, std::min<i64>(taps.inputs - start, lanes));
+    low = hn::TableLookupLanes(window, hn::IndicesFromVec(floats, hn::Sub(lows, splat(start))));
+    high = hn::TableLookupLanes(window, hn::IndicesFromVec(floats, hn::Sub(highs, splat(start))));
+  } else {
+    low = hn::GatherIndex(floats, from, lows);
+    high = hn::GatherIndex(floats, from, highs);
   }
+  const Floats weight = load_words(taps.weights + first);
+  return hn::IfThenElse(hn::Eq(weight, hn::Zero(floats)), low, blend(low, high, weight));
 }
 
-void pick_by_taps(const void* from, const RowTaps& taps, void* to, i64 count) {
-  for (i64 i = 0; i < count; i += lanes) {
-    const Ints places = hn::LoadU(ints, taps.lows + i);
-    store_first<false>(hn::GatherIndex(words, static_cast<const u32*>(from), places), words,
-                       static_cast<u32*>(to) + i, std::min<i64>(count - i, lanes));
+void blend_by_taps(const float* from, const StripTaps& taps, i64 depth, float* to) {
+  const i64 count = taps.outputs;
+  if (depth == 1) {
+    for (i64 i = 0; i < count; i += lanes) {
+      store_words<false>(blend_neighbours(from, taps, i), to + i, std::min<i64>(count - i, lanes));
+    }
+    return;
+  }
+  for (i64 i = 0; i < count; ++i, to += depth) {
+    const float* const low = from + taps.lows[i] * depth;
+    if (taps.weights[i] == 0) {
+      std::memcpy(to, low, depth * sizeof(float));
+    } else {
+      blend_by_weight(low, from + taps.highs[i] * depth, taps.weights[i], to, depth);
+    }
   }
 }
 
@@ -57,18 +78,13 @@ namespace stridon::tiles {
 
 HWY_EXPORT(blend_by_weight);
 HWY_EXPORT(blend_by_taps);
-HWY_EXPORT(pick_by_taps);
 
 void blend_rows(const float* low, const float* high, float weight, float* to, i64 count) {
   HWY_DYNAMIC_DISPATCH(blend_by_weight)(low, high, weight, to, count);
 }
 
-void blend_taps(const float* from, const RowTaps& taps, float* to, i64 count) {
-  HWY_DYNAMIC_DISPATCH(blend_by_taps)(from, taps, to, count);
-}
-
-void pick_taps(const void* from, const RowTaps& taps, void* to, i64 count) {
-  HWY_DYNAMIC_DISPATCH(pick_by_taps)(from, taps, to, count);
+void blend_pixels(const float* from, const StripTaps& taps, i64 depth, float* to) {
+  HWY_DYNAMIC_DISPATCH(blend_by_taps)(from, taps, depth, to);
 }
 
 }  // namespace stridon::tiles

@@ -1,0 +1,9 @@
+// Elementary functions of float32, for the few kernels that need more than portability.h has.
+
+#pragma once
+
+#ifdef __CUDACC_RTC__
+#include "kernel/platform_elementary_cuda.h"  // IWYU pragma: export
+#else
+#include "kernel/platform_elementary_host.h"  // IWYU pragma: export
+#endif

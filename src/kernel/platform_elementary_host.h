@@ -1,0 +1,17 @@
+// The functions of elementary.h for a host compiler.
+
+#pragma once
+
+namespace stridon::kernel {
+
+inline float magnitude(float value) { return __builtin_fabsf(value); }
+inline float round_down(float value) { return __builtin_floorf(value); }
+inline float round_to_even(float value) { return __builtin_rintf(value); }
+inline float square_root(float value) { return __builtin_sqrtf(value); }
+inline float logarithm(float value) { return __builtin_logf(value); }
+inline float logarithm_of_1_plus(float value) { return __builtin_log1pf(value); }
+inline float hyperbolic_tangent(float value) { return __builtin_tanhf(value); }
+inline float float_power(float a, float b) { return __builtin_powf(a, b); }
+inline float float_remainder(float a, float b) { return __builtin_fmodf(a, b); }
+
+}  // namespace stridon::kernel
