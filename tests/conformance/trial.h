@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "conformance/expectation.h"
-#include "conformance/placement.h"
+#include "conformance/guarded_operands.h"
 #include "conformance/test_devices.h"
 #include "stridon/plan.h"
 
@@ -28,18 +27,11 @@ class Trial {
   std::optional<std::string> find_fault(const TestDevice& device, const Plan& plan) const;
 
  private:
-  struct Input {
-    Placement placement;
-    std::array<Image, 2> images;  // One for each run.
-  };
-
-  /// Throws an Error for a write outside the outputs and the workspace.
   std::vector<Values> run(const TestDevice& device, const Plan& plan, int round) const;
 
   Problem problem_;
   Expectation expectation_;
-  std::vector<Input> inputs_;
-  std::vector<Placement> outputs_;
+  GuardedOperands operands_;
 };
 
 }  // namespace stridon::test

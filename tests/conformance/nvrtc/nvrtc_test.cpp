@@ -9,6 +9,7 @@
 
 #include "api/planning.h"
 #include "conformance/cases.h"
+#include "conformance/nvrtc/compiling.h"
 #include "conformance/nvrtc/launches.h"
 #include "conformance/settings.h"
 #include "emulator/emulator.h"
@@ -45,15 +46,9 @@ std::map<std::string, std::map<std::string, Kernel>> kernels_of(const std::strin
 using Nvrtc = testing::TestWithParam<std::tuple<std::string, Architecture>>;
 
 TEST_P(Nvrtc, CompilesEachKernel) {
-  if (!settings().devices.empty() && std::ranges::count(settings().devices, "nvrtc") == 0) {
-    GTEST_SKIP() << "nvrtc is not selected";
-  }
   std::optional<cuda::Nvrtc> compiler;
-  try {
-    compiler.emplace(newest_nvrtc);
-  } catch (const Error& error) {
-    GTEST_SKIP() << error.what();
-  }
+  if (const std::string obstacle = load_nvrtc(compiler); !obstacle.empty())
+    GTEST_SKIP() << obstacle;
   const Architecture& architecture = std::get<1>(GetParam());
   DeviceInfo device = describe_h100(architecture.name);
   device.max_shared_bytes = architecture.max_shared_bytes;
@@ -67,13 +62,8 @@ TEST_P(Nvrtc, CompilesEachKernel) {
     if (sample == instantiations.end()) sample = instantiations.begin();
     for (const auto& [source, kernel] : instantiations) {
       if (source != sample->first && !settings().all_candidates) continue;
-      try {
-        EXPECT_TRUE(compiler->compile(kernel, architecture.name).starts_with("\177ELF")) << source;
-      } catch (const Error& error) {
-        if (std::string_view(error.what()).find("--gpu-architecture") != std::string_view::npos) {
-          GTEST_SKIP() << "this NVRTC does not know " << architecture.name;
-        }
-        ADD_FAILURE() << error.what();
+      if (!expect_compiles(*compiler, kernel, architecture.name)) {
+        GTEST_SKIP() << "this NVRTC does not know " << architecture.name;
       }
     }
   }
