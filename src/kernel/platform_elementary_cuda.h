@@ -8,6 +8,7 @@ inline float magnitude(float value) { return fabsf(value); }
 inline float round_down(float value) { return floorf(value); }
 inline float round_to_even(float value) { return rintf(value); }
 inline float square_root(float value) { return sqrtf(value); }
+inline float inverse_square_root(float value) { return rsqrtf(value); }
 inline float logarithm(float value) { return logf(value); }
 inline float logarithm_of_1_plus(float value) { return log1pf(value); }
 inline float hyperbolic_tangent(float value) { return tanhf(value); }

@@ -8,6 +8,7 @@ inline float magnitude(float value) { return __builtin_fabsf(value); }
 inline float round_down(float value) { return __builtin_floorf(value); }
 inline float round_to_even(float value) { return __builtin_rintf(value); }
 inline float square_root(float value) { return __builtin_sqrtf(value); }
+inline float inverse_square_root(float value) { return 1.0F / square_root(value); }
 inline float logarithm(float value) { return __builtin_logf(value); }
 inline float logarithm_of_1_plus(float value) { return __builtin_log1pf(value); }
 inline float hyperbolic_tangent(float value) { return __builtin_tanhf(value); }

@@ -78,9 +78,9 @@ LayerCase case_of(const ElementwiseProblem& problem,
             std::vector<Answer> answers;
             for (std::int64_t place = 0; place < problem.y.elements(); ++place) {
               const Dims at = coordinates_of(problem.y.shape, place);
-              std::vector<double> operands;
+              std::vector<double> operands(inputs.size());
               for (std::size_t i = 0; i < inputs.size(); ++i) {
-                operands.push_back(inputs[i][place_of(problem.inputs[i].shape, at)]);
+                operands[i] = inputs[i][place_of(problem.inputs[i].shape, at)];
               }
               answers.push_back(evaluate(problem, operands));
             }

@@ -104,7 +104,7 @@ void for_random_cases(int usual_count, const std::function<void(Random&)>& check
 }
 
 void expect_nvrtc_compiles(const LayerCase& tested) {
-  std::optional<cuda::Nvrtc> compiler;
+  std::unique_ptr<cuda::Nvrtc> compiler;
   if (const std::string obstacle = load_nvrtc(compiler); !obstacle.empty())
     GTEST_SKIP() << obstacle;
   for (const std::string architecture : {"sm_75", "sm_90", "sm_120"}) {

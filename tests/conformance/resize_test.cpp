@@ -69,6 +69,7 @@ LayerCase case_of(const ResizeProblem& problem) {
       [](int input, std::int64_t place) { return largest_input * noise(input, place); },
       [problem, bound](const auto& inputs) {
         std::vector<Answer> answers;
+        answers.reserve(problem.y.elements());
         for (std::int64_t i = 0; i < problem.y.elements(); ++i) {
           answers.push_back(
               {plain_sample(problem, inputs[0], coordinates_of(problem.y.shape, i), 0), bound});

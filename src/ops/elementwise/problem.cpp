@@ -10,7 +10,6 @@ namespace {
 
 using kernel::computed;
 using kernel::Element;
-using kernel::Instruction;
 
 static_assert(max_expression_inputs == kernel::expression_inputs);
 

@@ -14,9 +14,10 @@ std::optional<Recipe> normalize_in_registers(const LoweredNormalization& lowered
     width = vector_width(all_axes, Operand::y, y);
   }
   const auto axes = lowered.axes.by_vectors(width);
+  // Down columns, each element of a vector has its own merges, which more vectors must repay.
   const TeamWork work{lowered.axes.along_rows(), count_positions(axes.kept),
                       count_positions(axes.reduced), width * element_bytes(x.dtype),
-                      width > 2 ? 4 : 8};
+                      width > 2 && lowered.axes.along_rows() ? 4 : 8};
   // Vectors that gather a few bytes from each of many places are better read along the places.
   const bool scattered = work.along_rows && axes.reduced.size() > 1 &&
                          std::abs(axes.reduced.end()[-2].strides[0]) > all_axes.back().extent &&

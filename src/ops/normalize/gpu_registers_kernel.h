@@ -95,7 +95,7 @@ void normalize_held(const NormalizeArgs& args, const X* x, const Scale* scale, c
   }
   if constexpr (statistic == Statistic::moments) {
     STRIDON_UNROLL
-    for (float& centre : centres) centre /= static_cast<float>(length);
+    for (float& centre : centres) centre *= 1.0F / static_cast<float>(length);
   }
   float factors[count] = {};
   for_each_element([&](int i, float value) {

@@ -72,7 +72,8 @@ void include_panel(const Panel& panel, bool along_rows, Tally<S, float>* tallies
   Measures measures;
   measure_panel(S, along_rows, view_panel(panel, spare), panel.rows, panel.columns, measures);
   for (i64 i = 0; i < (along_rows ? panel.rows : panel.columns); ++i) {
-    Tally<S, float> measured{measures.totals[i]};
+    Tally<S, float> measured;
+    measured.total = measures.totals[i];
     if constexpr (S > Statistic::mean_square) measured.centre = measures.centres[i];
     if constexpr (S == Statistic::moments) {
       measured.count = static_cast<float>(along_rows ? panel.columns : panel.rows);

@@ -13,12 +13,14 @@ struct TeamPlan {
   TeamWork work;
   kernel::Teams teams;
 
+  // Tallies are few and in cache, so large teams matter more for them than whole sectors do.
   TeamPlan(const ReductionPass& pass, const DeviceInfo& device)
       : width(pass.from_tallies ? 1
                                 : std::min(vector_width(pass.axes.vector_last(), 0, pass.x), 8)),
         axes(pass.axes.by_vectors(width)),
         work{pass.axes.along_rows(), count_positions(axes.kept), count_positions(axes.reduced),
-             width * element_bytes(pass.x.dtype), pass.from_tallies ? 2 : 16},
+             pass.from_tallies ? kernel::sector_bytes : width * element_bytes(pass.x.dtype),
+             pass.from_tallies ? 2 : 16},
         teams(choose_teams(work, threads, device)) {}
 
   std::int64_t blocks() const { return divide_up<std::int64_t>(work.items, teams.count()); }

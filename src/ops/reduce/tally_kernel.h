@@ -46,6 +46,8 @@ struct Tally {
   V total = S == Statistic::max ? lowest<V>()
                                 : (S == Statistic::min ? highest<V>() : V{S == Statistic::product});
 
+  static constexpr float centre = 0;
+
   /// Before the first element, which is `first`.
   void open(V /*first*/) {}
   /// After the last of `count` elements.
@@ -143,7 +145,7 @@ struct Tally<S, float> {
 /// The second result of a statistic that normalizes, from its tally's fields.
 inline float factor_of(Statistic statistic, float total, float centre, i64 count, float epsilon) {
   if (sums_squares(statistic)) {
-    return 1.0F / square_root(total / static_cast<float>(count) + epsilon);
+    return inverse_square_root(total * (1.0F / static_cast<float>(count)) + epsilon);
   }
   total += centre * 0.0F;  // An inf spoils all its row, as in PyTorch.
   return statistic == Statistic::exponentials ? 1.0F / total : logarithm(total);
@@ -160,10 +162,10 @@ struct TallyResults {
   template <class T, Statistic S, class V>
   void write(const Tally<S, V>& tally, void* y, i64 offset) const {
     if constexpr (normalizes(S)) {
-      float centre = 0;
-      if constexpr (S != Statistic::mean_square) centre = tally.centre;
+      const float centre = tally.centre;
       const float factor = factor_of(S, tally.total, centre, count, epsilon);
       float* const to = static_cast<float*>(y) + offset;
+      STRIDON_NO_UNROLL
       for (i64 copy = 0; copy < copies; ++copy) {
         to[copy] = centre;
         to[copy + factor_offset] = factor;

@@ -82,6 +82,7 @@ class Resizer {
     x_ = {lowered_.x.dtype, tensors_[0],  taps_.inputs,
           channels.extent,  pixel_stride, channels.strides[0]};
     blended_ = {};
+    copied_.reset();
     for (i64 row = 0; row < rows.extent; ++row) {
       for (int axis = 0; axis < tasks_.outer_sampled; ++axis) {
         if (row != 0 && rows.strides[first_counter + axis] == 0) continue;
@@ -113,8 +114,13 @@ class Resizer {
     taps_.inputs = taps_.highs[outputs - 1] + 1;
   }
 
-  void copy_nearest(i64 offset, const Panel y) const {
+  void copy_nearest(i64 offset, const Panel y) {
     for (int axis = 0; axis < tasks_.outer_sampled; ++axis) offset += around_[axis].low;
+    if (std::exchange(copied_, offset) == offset && y.is_dense()) {
+      std::memcpy(y.data, y.moved(-tasks_.rows.axis.strides[1]).data,
+                  y.rows * y.columns * element_bytes(y.dtype));
+      return;
+    }
     const Panel x = x_.moved(offset);
     if (element_bytes(x.dtype) == word_bytes && x.is_dense() && y.is_dense()) {
       return blend_pixels(static_cast<const float*>(x.data), taps_, y.columns,
@@ -190,6 +196,7 @@ class Resizer {
   // The offsets of two rows of x that are blended along all the outer axes but the last, and
   // resized along the strip.
   std::array<std::optional<i64>, 2> blended_;
+  std::optional<i64> copied_;  // The offset of the row of x that the last row of y came from.
 };
 
 }  // namespace

@@ -8,7 +8,8 @@
 namespace stridon {
 namespace {
 
-using Real = long double;
+// Float64 would do for ties in all but the longest axes.
+using Real = long double;  // NOLINT(google-runtime-float)
 
 kernel::FixedPoint to_fixed_point(Real value) {
   const Real whole = std::floor(value);

@@ -49,9 +49,10 @@ struct SampledAxis {
   }
 };
 
-/// An inf that has no weight does not make a NaN.
+/// With no weight the two are the same, and taking half of each keeps an inf from becoming NaN.
 inline float blend(float low, float high, float weight) {
-  return weight == 0 ? low : multiply_add(high, weight, low * (1.0F - weight));
+  const float share = weight == 0 ? 0.5F : weight;
+  return multiply_add(high, share, low * (1.0F - share));
 }
 
 }  // namespace stridon::kernel

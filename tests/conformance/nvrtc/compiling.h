@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "conformance/nvrtc/launches.h"
@@ -13,12 +13,12 @@
 namespace stridon::test {
 
 /// Says why, if NVRTC is missing or not selected.
-inline std::string load_nvrtc(std::optional<cuda::Nvrtc>& compiler) {
+inline std::string load_nvrtc(std::unique_ptr<cuda::Nvrtc>& compiler) {
   if (!settings().devices.empty() && std::ranges::count(settings().devices, "nvrtc") == 0) {
     return "nvrtc is not selected";
   }
   try {
-    compiler.emplace(newest_nvrtc);
+    compiler = std::make_unique<cuda::Nvrtc>(newest_nvrtc);
     return "";
   } catch (const Error& error) {
     return error.what();

@@ -46,7 +46,7 @@ std::map<std::string, std::map<std::string, Kernel>> kernels_of(const std::strin
 using Nvrtc = testing::TestWithParam<std::tuple<std::string, Architecture>>;
 
 TEST_P(Nvrtc, CompilesEachKernel) {
-  std::optional<cuda::Nvrtc> compiler;
+  std::unique_ptr<cuda::Nvrtc> compiler;
   if (const std::string obstacle = load_nvrtc(compiler); !obstacle.empty())
     GTEST_SKIP() << obstacle;
   const Architecture& architecture = std::get<1>(GetParam());
