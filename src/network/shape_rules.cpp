@@ -10,8 +10,6 @@
 namespace stridon::network {
 namespace {
 
-constexpr double longest_range = 1 << 24;
-
 ValueId add_list(Translation& t, const Integers& list) {
   return t.add(Constant::of(DType::int64, {std::ssize(list)}, list));
 }
@@ -59,11 +57,11 @@ Values range(Translation& t) {
     bounds[place] = given[0];
   }
   const double steps = std::ceil((bounds[1] - bounds[0]) / bounds[2]);
-  require(std::isfinite(steps) && steps <= longest_range, "it would have {} elements", steps);
-  Integers counts(static_cast<std::size_t>(std::max(steps, 0.0)));
-  for (std::int64_t place = 0; place < std::ssize(counts); ++place) counts[place] = place;
+  require(std::isfinite(steps) && steps <= static_cast<double>(max_size),
+          "it would have {} elements", steps);
+  const ValueId counts = t.counting(static_cast<std::int64_t>(std::max(steps, 0.0)));
   const DType dtype = t.dtype(t.input(0));
-  const ValueId offsets = t.apply(Formula::multiply, {add_list(t, counts), t.input(2)},
+  const ValueId offsets = t.apply(Formula::multiply, {counts, t.input(2)},
                                   is_float(dtype) ? DType::float32 : DType::int64);
   return {t.apply(Formula::add, {offsets, t.input(0)}, dtype)};
 }
@@ -230,12 +228,17 @@ Values pad(Translation& t) {
     const int axis = axes[place];
     const std::int64_t before = bounded(pads[place]);
     const std::int64_t after = bounded(pads[place + axes.size()]);
-    const std::int64_t cut_before = std::max<std::int64_t>(-before, 0);
-    const std::int64_t cut_after = std::max<std::int64_t>(-after, 0);
-    x = t.slice(x, axis, cut_before, t.shape(x)[axis] - cut_before - cut_after);
-    x = t.concat({border(t, x, axis, before + cut_before, true), x,
-                  border(t, x, axis, after + cut_after, false)},
-                 axis);
+    const std::int64_t extent = t.shape(x)[axis];
+    const std::int64_t total = before + extent + after;
+    require(total >= 0, "its pads take more than the {} elements of an axis", extent);
+    // A negative pad may cut through all of x, and into the other side's padding.
+    const std::int64_t leading = std::clamp<std::int64_t>(before, 0, total);
+    const std::int64_t first = std::clamp<std::int64_t>(-before, 0, extent);
+    const std::int64_t kept = std::min(extent - first, total - leading);
+    x = t.slice(x, axis, first, kept);
+    x = t.concat(
+        {border(t, x, axis, leading, true), x, border(t, x, axis, total - leading - kept, false)},
+        axis);
   }
   return {x};
 }
