@@ -114,7 +114,7 @@ Stage make_stage(PlacedLayer layer, Lowered lowered, Slot workspace, Backend& ba
 /// Gives the buffers and workspaces their offsets. Returns each layer's workspace.
 std::vector<Slot> assign_arena(Placement& placement, const std::vector<Lowered>& lowered,
                                Arena& arena) {
-  const auto each_buffer = [](PlacedLayer& layer, const auto& visit) {
+  const auto each_buffer = [](PlacedLayer& layer, const std::function<void(Slot&)>& visit) {
     for (std::vector<Place>* places : {&layer.inputs, &layer.outputs}) {
       for (Place& place : *places) {
         if (place.slot.kind == Slot::Kind::workspace) visit(place.slot);

@@ -110,7 +110,7 @@ void Runner::run(Stream stream, const RunAddresses& at) {
   Entry& entry = recent_.back();
   // The first run is not recorded: a vendor's library may set itself up then, and there may be no
   // second one.
-  if (!entry.recorded && entry.attempts <= recording_attempts && entry.attempts++ > 0) {
+  if (!entry.recorded && entry.attempts > 0 && entry.attempts <= recording_attempts) {
     try {
       entry.recordings = record();
       entry.recorded = true;
@@ -120,6 +120,7 @@ void Runner::run(Stream stream, const RunAddresses& at) {
     }
   }
   const std::vector<Stage>& stages = current().stages;
+  if (entry.attempts <= recording_attempts) ++entry.attempts;
   std::size_t next = 0;
   for (const Recording& recording : entry.recordings) {
     for (; next < recording.first; ++next) stages[next].run(stream, at);

@@ -55,7 +55,7 @@ class Runner {
   };
   struct Entry {
     std::shared_ptr<const Executable> executable;
-    int attempts = 0;  ///< The runs that have had no recordings.
+    int attempts = 0;  ///< Counts the first few runs.
     bool recorded = false;
     std::vector<Recording> recordings{};
   };
