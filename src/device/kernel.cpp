@@ -9,8 +9,9 @@ namespace stridon {
 std::string Kernel::source() const {
   const std::string arguments = template_arguments.empty() ? "" : "<" + template_arguments + ">";
   return fmt::format(
-      "#include \"{}\"\nnamespace stridon::kernel {{\nSTRIDON_ENTRY({}, {}, {}, {}{})\n}}\n", file,
-      entry_point(), threads, resident_blocks, function, arguments);
+      "{}#include \"{}\"\nnamespace stridon::kernel {{\nSTRIDON_ENTRY({}, {}, {}, {}{})\n}}\n",
+      starts_early ? "#define STRIDON_STARTS_EARLY\n" : "", file, entry_point(), threads,
+      resident_blocks, function, arguments);
 }
 
 std::string template_argument(DType dtype) {

@@ -99,7 +99,12 @@ inline u64 atomic_add(u64* target, u64 value) {
 template <class Bits>
 Bits load_constant(const Bits* from) {
   using Native = Choose<sizeof(Bits) == 16, uint4, Choose<sizeof(Bits) == 8, uint2, Bits>>;
+#ifdef STRIDON_STARTS_EARLY
+  // The compiler would move a read-only load ahead of the wait for earlier launches.
+  return bit_cast<Bits>(Native(*reinterpret_cast<const Native*>(from)));
+#else
   return bit_cast<Bits>(__ldg(reinterpret_cast<const Native*>(from)));
+#endif
 }
 
 template <class T>
