@@ -39,7 +39,10 @@ Activity::~Activity() { last_words.clear(); }
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the sanitizers' hooks.
 extern "C" STRIDON_API void __asan_on_error() { stridon::test::say_last_words(); }
 extern "C" STRIDON_API void __ubsan_on_report() { stridon::test::say_last_words(); }
-// CUDA maps memory in the gap.
-extern "C" STRIDON_API const char* __asan_default_options() { return "protect_shadow_gap=0"; }
+// CUDA maps memory in the gap. Tracking the thread-local storage of loaded libraries now and then
+// crashes the leak checker.
+extern "C" STRIDON_API const char* __asan_default_options() {
+  return "protect_shadow_gap=0:intercept_tls_get_addr=0";
+}
 extern "C" STRIDON_API const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

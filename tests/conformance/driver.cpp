@@ -27,9 +27,10 @@ void expect_no_fault(const Problem& problem, const TestDevice& device, const std
   if (fault) ADD_FAILURE() << *fault << '\n' << description;
 }
 
-int expect_conformance(const Trial& trial, const std::string& data) {
+int expect_conformance(const Trial& trial, const std::string& data, const TestDevice* skipped) {
   int tried = 0;
   for (const TestDevice& device : test_devices()) {
+    if (&device == skipped) continue;
     const TargetScope scope(device);
     for (const std::string& candidate : device.candidates(trial.problem())) {
       expect_no_fault(trial.problem(), device, candidate, data,
@@ -40,13 +41,14 @@ int expect_conformance(const Trial& trial, const std::string& data) {
   return tried;
 }
 
-int expect_conformance(const Problem& problem, const std::vector<DataKind>& kinds) {
+int expect_conformance(const Problem& problem, const std::vector<DataKind>& kinds,
+                       const TestDevice* skipped) {
   const std::uint64_t seed = settings().seed;
   int tried = 0;
   for (const DataKind kind : settings().data.empty() ? kinds : settings().data) {
     tried += expect_conformance(
         Trial(problem, make_inputs(problem, kind, seed)),
-        fmt::format("STRIDON_TEST_DATA={} STRIDON_TEST_SEED={}", name(kind), seed));
+        fmt::format("STRIDON_TEST_DATA={} STRIDON_TEST_SEED={}", name(kind), seed), skipped);
     if (testing::Test::HasFailure()) break;  // The other kinds would most likely say the same.
   }
   return tried;

@@ -19,8 +19,10 @@ using FaultFinder = std::function<std::optional<std::string>(const TestDevice&, 
 void expect_no_fault(const Problem& problem, const TestDevice& device, const std::string& candidate,
                      const std::string& data, const FaultFinder& find_fault);
 
-/// Both return the number of plans tried.
-int expect_conformance(const Trial& trial, const std::string& data = {});
-int expect_conformance(const Problem& problem, const std::vector<DataKind>& kinds);
+/// Both return the number of plans tried. They leave out the device `skipped`.
+int expect_conformance(const Trial& trial, const std::string& data = {},
+                       const TestDevice* skipped = nullptr);
+int expect_conformance(const Problem& problem, const std::vector<DataKind>& kinds,
+                       const TestDevice* skipped = nullptr);
 
 }  // namespace stridon::test

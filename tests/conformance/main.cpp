@@ -31,6 +31,12 @@ void add_test(const std::string& suite, const std::string& name, const std::stri
                         [body]() -> testing::Test* { return new Test(body); });
 }
 
+/// Unless devices are named, random cases take the two emulators in turn, to save compilations.
+const TestDevice* emulator_to_skip(const Case& tested) {
+  if (!tested.name.starts_with("random") || !settings().devices.empty()) return nullptr;
+  return find_emulated_device(std::hash<std::string>{}(tested.problem.text()) % 2 == 0 ? 32 : 64);
+}
+
 void check_case(const Case& tested) {
   if (settings().algorithm.empty()) {
     for (const TestDevice& device : test_devices()) {
@@ -38,7 +44,8 @@ void check_case(const Case& tested) {
           << "no algorithm on " << device.name << " takes " << tested.problem.text();
     }
   }
-  if (expect_conformance(tested.problem, tested.kinds) == 0) GTEST_SKIP() << "nothing took it";
+  if (expect_conformance(tested.problem, tested.kinds, emulator_to_skip(tested)) == 0)
+    GTEST_SKIP() << "nothing took it";
 }
 
 /// The driver runs whatever accepts a case, so this needs to run nothing, and works in any shard.
