@@ -99,8 +99,7 @@ TEST(Workspace, TheDefaultTakesNoMoreThanTheOperandsAnd32MB) {
         "conv x=float16[512,3,224,224] w=float16[768,3,14,14] stride=14",
         "conv x=float16[128,64,56,56] w=float16[64,64,3,3] padding=1",
         "conv_transpose x=float16[64,9,256,256] w=float16[9,2,3,3]",
-        "conv_backward_filter grad=float16[8,2048,8] x=float16[8,4096,8] dw=float16[2048,4096,5] "
-        "padding=2",
+        "conv_backward_filter grad=float16[1,4096,8] x=float16[1,9216,8] dw=float16[4096,9216,1]",
         "conv_backward_filter grad=float16[99,2,99999] x=float16[99,5,99999] dw=float16[2,5,1]"}) {
     const Problem problem = Problem::parse(text);
     const std::int64_t operands = problem.inputs()[0].bytes().size() +
