@@ -96,14 +96,8 @@ struct Forward {
   using Tiles = HopperTiles;
   static constexpr auto tiles = hopper_tiles;
 
-  static CopiedOperands copied(const ConvProblem& given, Channels channels,
-                               const DeviceInfo& device) {
-    CopiedOperands operands{given};
-    ConvProblem& problem = operands.problem;
-    if (channels != Channels::few)
-      vectorize_channels(operands.before, problem.x, problem.slots[0], 1, 8, device);
+  static void copy_y(CopiedOperands& operands, const DeviceInfo& device) {
     operands.gather_phases(device);
-    return operands;
   }
 
   static void add_steps(Recipe& recipe, const ConvProblem& problem, const Tiles& tiles,

@@ -11,7 +11,7 @@ namespace stridon {
 
 /// `Pass` has the type Tiles, with `cycles`, `text()` and `kind()`, and the functions:
 ///
-///   copied(problem, channels, device)     operands that the copy engine can move
+///   copy_y(operands, device)              if a channels-last copy may be quicker
 ///   tiles(problem, form, device)          all that fit
 ///   add_steps(recipe, problem, tiles, device)
 template <class Pass>
@@ -26,7 +26,11 @@ Proposal offer_tiles(const ConvProblem& whole, Channels channels, const DeviceIn
     const CopiedOperands* operands;
   };
   std::vector<Way> ways;
-  const std::array<CopiedOperands, 2> choices{{{given}, Pass::copied(given, channels, device)}};
+  std::array<CopiedOperands, 2> choices{{{given}, {given}}};
+  auto& [copied, before, after] = choices[1];
+  if (channels != Channels::few)
+    vectorize_channels(before, copied.x, copied.slots[0], 1, 8, device);
+  Pass::copy_y(choices[1], device);
   for (const FilterForm& form : filter_forms(given, channels)) {
     for (const CopiedOperands& operands : choices) {
       const double copying = copy_cycles(operands.before.steps.size() + operands.after.steps.size(),

@@ -49,14 +49,9 @@ struct FilterGradient {
   using Tiles = HopperFilterTiles;
   static constexpr auto tiles = hopper_filter_tiles;
 
-  static CopiedOperands copied(const ConvProblem& given, Channels channels,
-                               const DeviceInfo& device) {
-    CopiedOperands operands{given};
-    ConvProblem& problem = operands.problem;
-    if (channels != Channels::few)
-      vectorize_channels(operands.before, problem.x, problem.slots[0], 1, 8, device);
-    vectorize_channels(operands.before, problem.y, problem.slots[4], 1, 8, device);
-    return operands;
+  static void copy_y(CopiedOperands& operands, const DeviceInfo& device) {
+    vectorize_channels(operands.before, operands.problem.y, operands.problem.slots[4], 1, 8,
+                       device);
   }
 
   static void add_steps(Recipe& recipe, const ConvProblem& problem, const Tiles& tiles,
