@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(stridon VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Exact, reproducible and fast deep-learning operators")
 
@@ -9,7 +9,8 @@ option(STRIDON_SANITIZE "Build with the address and undefined-behaviour sanitize
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -17,6 +18,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
+include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/precompile.cmake)
 
@@ -55,7 +57,7 @@ add_library(stridon_static STATIC ${sources} ${embedded_kernels} ${onnx_director
 stridon_precompile_headers(stridon_static)
 target_include_directories(stridon_static PUBLIC include src)
 target_include_directories(stridon_static SYSTEM PRIVATE ${onnx_directory})
-target_link_libraries(stridon_static PUBLIC fmt::fmt hwy::hwy PRIVATE xxhash_header
+target_link_libraries(stridon_static PUBLIC hwy::hwy PRIVATE xxhash_header
                       nlohmann_json::nlohmann_json protobuf::libprotobuf-lite Threads::Threads
                       ${CMAKE_DL_LIBS})
 target_compile_definitions(stridon_static PUBLIC STRIDON_VERSION="${PROJECT_VERSION}")
@@ -75,6 +77,7 @@ if(NOT SKBUILD)
   add_library(stridon::stridon ALIAS stridon)
   set_target_properties(stridon PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # The public headers ask for no more than nvcc has, so that CUDA files can include them.
   target_compile_features(stridon PUBLIC cxx_std_20)
   target_include_directories(stridon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(stridon PRIVATE stridon_static)

@@ -8,16 +8,7 @@ block()
   # The variables set below then override the options and the cache entries of each project.
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
-  set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
   set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
-
-  find_package(fmt 9 CONFIG QUIET)
-  if(NOT fmt_FOUND)
-    set(FMT_INSTALL OFF)
-    FetchContent_Declare(fmt GIT_REPOSITORY https://github.com/fmtlib/fmt.git
-                         GIT_TAG 9.1.0 GIT_SHALLOW ON)
-    FetchContent_MakeAvailable(fmt)
-  endif()
 
   find_package(hwy 1.0.3 CONFIG QUIET)
   if(NOT hwy_FOUND)
@@ -35,7 +26,7 @@ block()
   find_package(nlohmann_json 3.11 CONFIG QUIET)
   if(NOT nlohmann_json_FOUND)
     FetchContent_Declare(json GIT_REPOSITORY https://github.com/nlohmann/json.git
-                         GIT_TAG v3.11.2 GIT_SHALLOW ON)
+                         GIT_TAG v3.12.0 GIT_SHALLOW ON)
     FetchContent_MakeAvailable(json)
   endif()
 
@@ -45,7 +36,7 @@ block()
     target_include_directories(xxhash_header INTERFACE ${STRIDON_XXHASH_INCLUDE_DIR})
   else()
     FetchContent_Declare(xxhash GIT_REPOSITORY https://github.com/Cyan4973/xxHash.git
-                         GIT_TAG v0.8.1 GIT_SHALLOW ON)
+                         GIT_TAG v0.8.3 GIT_SHALLOW ON)
     FetchContent_MakeAvailable(xxhash)
     target_include_directories(xxhash_header INTERFACE ${xxhash_SOURCE_DIR})
   endif()
@@ -60,14 +51,14 @@ block()
       set(protobuf_${part} OFF)
     endforeach()
     FetchContent_Declare(protobuf GIT_REPOSITORY https://github.com/protocolbuffers/protobuf.git
-                         GIT_TAG v3.21.12 GIT_SHALLOW ON GIT_SUBMODULES "")
+                         GIT_TAG v37.1 GIT_SHALLOW ON GIT_SUBMODULES "")
     FetchContent_MakeAvailable(protobuf)
   endif()
 
-  # Later versions of the schema add nothing that the importer reads.
+  # Debian 12's schema has all that the importer reads.
   find_file(STRIDON_ONNX_PROTO onnx.proto PATH_SUFFIXES onnx)
   if(NOT STRIDON_ONNX_PROTO)
-    FetchContent_Declare(onnx GIT_REPOSITORY https://github.com/onnx/onnx.git GIT_TAG v1.12.0
+    FetchContent_Declare(onnx GIT_REPOSITORY https://github.com/onnx/onnx.git GIT_TAG v1.24.0
                          GIT_SHALLOW ON GIT_SUBMODULES "" SOURCE_SUBDIR none)
     FetchContent_MakeAvailable(onnx)
     set(STRIDON_ONNX_PROTO ${onnx_SOURCE_DIR}/onnx/onnx.proto PARENT_SCOPE)

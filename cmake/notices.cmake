@@ -25,12 +25,16 @@ function(stridon_install_dependency_notice name debian_package)
   endif()
 endfunction()
 
-stridon_install_dependency_notice(fmt libfmt-dev)
 stridon_install_dependency_notice(hwy libhwy-dev)
 stridon_install_dependency_notice(json nlohmann-json3-dev)
 stridon_install_dependency_notice(onnx libonnx-dev)
 stridon_install_dependency_notice(protobuf libprotobuf-dev)
 stridon_install_dependency_notice(xxhash libxxhash-dev)
+# A fetched protobuf fetches Abseil.
+FetchContent_GetProperties(absl)
+if(absl_POPULATED)
+  stridon_install_notice(absl ${absl_SOURCE_DIR}/LICENSE)
+endif()
 stridon_install_notice(nanobind ${NB_DIR}-*.dist-info/licenses/LICENSE)
 # nanobind's wheel has this licence only at the head of the sources.
 stridon_install_notice(robin_map ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h)

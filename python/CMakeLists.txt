@@ -27,6 +27,8 @@ target_link_libraries(_core PRIVATE stridon_static)
 stridon_precompile_headers(_core <nanobind/nanobind.h>)
 # Keeps this copy of the library apart from any other in the process.
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
+# The process may have loaded an older libstdc++, and the manylinux tags promise no newer one.
+target_link_options(_core PRIVATE -static-libstdc++)
 
 # Lets dlopen find NVRTC and cuDNN in NVIDIA's wheels for CUDA 13 and 12.
 set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON

@@ -4,8 +4,8 @@ caller_directory=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 python=$PWD/.venv/bin/python
 
-library_packages=(build-essential cmake ninja-build python3-dev python3-venv ca-certificates ccache
-                  libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev
+library_packages=(ninja-build python3-dev python3-venv ca-certificates ccache
+                  libhwy-dev libxxhash-dev nlohmann-json3-dev
                   libonnx-dev libprotobuf-dev protobuf-compiler)
 test_packages=(libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev pkgconf git)
 sanitizer_packages=(clang-22 libclang-rt-22-dev llvm-22)

@@ -27,9 +27,9 @@ int main(int argc, char** argv) {
   const float scores[2][4] = {{3, 9, 4, 1}, {8, 2, 5, 7}};
   int64_t places[2][2];
   stridon_buffer* memory[3];
-  check(stridon_buffer_create(device, sizeof scores, NULL, &memory[0]));
-  check(stridon_buffer_create(device, sizeof(float[2][2]), NULL, &memory[1]));
-  check(stridon_buffer_create(device, sizeof places, NULL, &memory[2]));
+  check(stridon_buffer_create(device, sizeof scores, nullptr, &memory[0]));
+  check(stridon_buffer_create(device, sizeof(float[2][2]), nullptr, &memory[1]));
+  check(stridon_buffer_create(device, sizeof places, nullptr, &memory[2]));
   const stridon_tensor x =
       matrix(STRIDON_DTYPE_FLOAT32, 2, 4, device, stridon_buffer_data(memory[0]));
   const stridon_tensor values =
@@ -39,9 +39,9 @@ int main(int argc, char** argv) {
 
   stridon_topk_args args = stridon_topk_defaults();
   args.k = 2;
-  check(stridon_copy_bytes(device, x.data, scores, sizeof scores, NULL));
-  check(stridon_topk(&args, &x, NULL, NULL, &values, &indices, NULL, NULL));
-  check(stridon_copy_bytes(device, places, indices.data, sizeof places, NULL));
+  check(stridon_copy_bytes(device, x.data, scores, sizeof scores, nullptr));
+  check(stridon_topk(&args, &x, nullptr, nullptr, &values, &indices, nullptr, nullptr));
+  check(stridon_copy_bytes(device, places, indices.data, sizeof places, nullptr));
 
   for (int row = 0; row < 2; ++row) {
     printf("row %d: %" PRId64 " then %" PRId64 "\n", row, places[row][0], places[row][1]);

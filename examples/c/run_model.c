@@ -21,7 +21,7 @@ static size_t allocate_floats(stridon_tensor* tensor) {
   check(stridon_layout_bytes(&tensor->layout, &begin, &end));
   if (tensor->layout.dtype != STRIDON_DTYPE_FLOAT32 || end == 0) stop("A port holds no float32");
   tensor->data = malloc((size_t)end);
-  if (tensor->data == NULL) stop("Out of memory");
+  if (tensor->data == nullptr) stop("Out of memory");
   return (size_t)end / sizeof(float);
 }
 
@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
   if (argc < 2) stop("Usage: run_model MODEL [DEVICE]");
   stridon_network_args args = {.precision = STRIDON_DTYPE_NONE};
   check(stridon_device_parse(argc > 2 ? argv[2] : "cpu", &args.device));
-  stridon_network* network = NULL;
+  stridon_network* network = nullptr;
   check(stridon_network_load(argv[1], &args, &network));
   stridon_port input;
   stridon_port output;
@@ -40,13 +40,13 @@ int main(int argc, char** argv) {
   for (int axis = 0; axis < input.shape.size; ++axis) {
     if (input.shape.values[axis] < 0) input.shape.values[axis] = 1;
   }
-  stridon_tensor x = {.data = NULL};
+  stridon_tensor x = {.data = nullptr};
   check(stridon_layout_contiguous(input.dtype, input.shape, &x.layout));
   const size_t samples = allocate_floats(&x);
   for (size_t i = 0; i < samples; ++i) ((float*)x.data)[i] = (float)i;
   check(stridon_network_bind_input(network, input.name, &x));
 
-  stridon_tensor y = {.data = NULL};
+  stridon_tensor y = {.data = nullptr};
   check(stridon_network_output_layout(network, output.name, &y.layout));
   const size_t results = allocate_floats(&y);
   check(stridon_network_bind_output(network, output.name, &y));
@@ -57,7 +57,7 @@ int main(int argc, char** argv) {
   for (size_t i = 1; i < results; ++i) {
     if (scores[i] > scores[best]) best = i;
   }
-  char* layout = NULL;
+  char* layout = nullptr;
   check(stridon_layout_text(&y.layout, &layout));
   printf("%s is %s, and is greatest at %zu: %.3f\n", output.name, layout, best, scores[best]);
 

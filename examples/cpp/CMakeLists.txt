@@ -1,7 +1,7 @@
 # Builds against an installed Stridon:
 #   cmake -S examples/cpp -B build/example -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/example
 
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(stridon_example LANGUAGES CXX)
 
 find_package(stridon 0.1 REQUIRED)

@@ -14,7 +14,7 @@ nb::handle nibbles_type;  // Never released: the interpreter ends before static 
 /// The attributes are the caller's to change, so nothing about them is trusted.
 bool lies_within(const Layout& layout, std::int64_t offset, std::int64_t nibbles) {
   if (layout.strides.size() != layout.rank()) return false;
-  if (std::ranges::count(layout.shape, 0) != 0) return true;
+  if (std::ranges::contains(layout.shape, 0)) return true;
   if (offset < 0 || offset >= nibbles) return false;
   std::int64_t lowest = offset;
   std::int64_t highest = offset;
@@ -57,7 +57,7 @@ Tensor view_nibbles(nb::handle nibbles, const Tensor& storage) {
     throw ValueError("is " + text_of(nibbles) + ", which reaches outside its " +
                      std::to_string(storage.layout.elements()) + " bytes");
   }
-  if (std::ranges::count(tensor.layout.shape, 0) == 0) advance(tensor, offset);
+  if (!std::ranges::contains(tensor.layout.shape, 0)) advance(tensor, offset);
   tensor.layout.alignment = alignment_of(tensor.data, tensor.layout);
   return tensor;
 }

@@ -32,7 +32,7 @@ struct ArgumentWriter {
     arguments["k"] = op.k;
     arguments["axis"] = op.axis;
     arguments["largest"] = op.largest;
-    arguments["mode"] = modes.at(static_cast<std::size_t>(op.mode));
+    arguments["mode"] = modes.at(std::to_underlying(op.mode));
   }
 
   void operator()(const Sort& op) const {

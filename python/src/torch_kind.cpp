@@ -96,7 +96,7 @@ class TorchKind final : public ArrayKind {
   bool lacks_memory(nb::handle array, const Tensor& tensor) const {
     constexpr std::uintptr_t past_any_offset = std::uintptr_t{1} << 42;
     const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
-    if (address >= past_any_offset || std::ranges::count(tensor.layout.shape, 0) != 0) return false;
+    if (address >= past_any_offset || std::ranges::contains(tensor.layout.shape, 0)) return false;
     const auto offset = nb::cast<std::uintptr_t>(array.attr(storage_offset_)());
     return address == offset * bits(tensor.layout.dtype) / 8;
   }

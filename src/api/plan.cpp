@@ -102,7 +102,7 @@ Choice choose_on(Backend& backend, std::string_view label, const Problem& proble
                : choose(std::move(found), info, options);
   });
   choice.explanation.problem = problem.text();
-  choice.explanation.device = fmt::format("{} ({})", label, info.name);
+  choice.explanation.device = formatted("{} ({})", label, info.name);
   return choice;
 }
 
@@ -204,7 +204,7 @@ std::vector<GpuTarget> gpu_targets() {
 Explanation explain_for(const GpuTarget& target, const Problem& problem, const Options& options) {
   TargetBackend backend(target);
   const std::string label =
-      fmt::format("{} with {} processors", target.architecture, backend.info().processors);
+      formatted("{} with {} processors", target.architecture, backend.info().processors);
   return choose_on(backend, label, problem, options, Measuring::none, Listing::full).explanation;
 }
 

@@ -1,7 +1,5 @@
 // The text of a problem: the operator's name, then name=value words.
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <sstream>
@@ -19,13 +17,13 @@ std::string field_text(const Field& field) {
   } else if constexpr (std::is_enum_v<Field> && !std::is_same_v<Field, DType>) {
     return std::string(enum_names<Field>[static_cast<std::size_t>(field)]);
   } else {
-    return fmt::format("{}", field);
+    return formatted("{}", field);
   }
 }
 
 std::size_t place_in(const Names& names, std::string_view text) {
   const auto found = std::ranges::find(names, text);
-  require(found != names.end(), "'{}' is not one of {}", text, fmt::join(names, ", "));
+  require(found != names.end(), "'{}' is not one of {}", text, join(names, ", "));
   return found - names.begin();
 }
 
@@ -111,7 +109,7 @@ Problem Problem::parse(std::string_view text) {
 std::string Problem::text() const {
   std::string text(operator_name());
   const auto add = [&](std::string_view key, const std::string& value) {
-    text += fmt::format(" {}={}", key, value);
+    text += formatted(" {}={}", key, value);
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].present()) add(input_names()[i], inputs_[i].text());

@@ -22,7 +22,7 @@ stridon_status keep_current_exception(const char* function) {
   try {
     throw;
   } catch (const BadArgument& error) {
-    return keep(STRIDON_VALUE_ERROR, fmt::format("{}: {}", function, error.what()));
+    return keep(STRIDON_VALUE_ERROR, formatted("{}: {}", function, error.what()));
   } catch (const ValueError& error) {
     return keep(STRIDON_VALUE_ERROR, error.what());
   } catch (const TypeError& error) {
@@ -32,7 +32,7 @@ stridon_status keep_current_exception(const char* function) {
   } catch (const std::exception& error) {
     return keep(STRIDON_MACHINE_ERROR, error.what());
   } catch (...) {
-    return keep(STRIDON_MACHINE_ERROR, fmt::format("{}: an unknown exception", function));
+    return keep(STRIDON_MACHINE_ERROR, formatted("{}: an unknown exception", function));
   }
 }
 

@@ -1,7 +1,7 @@
 #include "stridon/layout.h"
 
+#include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "core/layouts.h"
 #include "core/text.h"
@@ -61,7 +61,7 @@ Layout Layout::dense_like(DType new_dtype, const Dims& new_shape) const {
 
 std::int64_t Layout::elements() const {
   if (!present()) return 0;
-  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{});
+  return std::ranges::fold_left(shape, std::int64_t{1}, std::multiplies{});
 }
 
 Layout::ByteRange Layout::bytes() const {
@@ -80,7 +80,7 @@ Layout Layout::parse(std::string_view text) {
   const std::string_view alignment = take_suffix(text, '@', "16");
   const std::string_view nibble = take_suffix(text, '+', "0");
   const std::string_view order = take_suffix(text, ':', "first");
-  require(text.ends_with(']') && text.find('[') != std::string_view::npos,
+  require(text.ends_with(']') && text.contains('['),
           "'{}' is not a layout such as float16[8,64,56,56]:last", whole);
   const Dims shape = parse_dims(take_suffix(text, '[', ""));
   const DType dtype = parse_dtype(text);
@@ -98,13 +98,13 @@ Layout Layout::parse(std::string_view text) {
 }
 
 std::string Layout::text() const {
-  std::string text = fmt::format("{}{}", dtype, shape);
+  std::string text = formatted("{}{}", dtype, shape);
   if (!same_offsets(*this, contiguous(dtype, shape))) {
     const bool last = rank() > 2 && same_offsets(*this, channels_last(dtype, shape));
-    text += last ? ":last" : fmt::format(":({})", dims_text(strides));
+    text += last ? ":last" : formatted(":({})", dims_text(strides));
   }
-  if (first_nibble != 0) text += fmt::format("+{}", first_nibble);
-  if (alignment < max_alignment) text += fmt::format("@{}", alignment);
+  if (first_nibble != 0) text += formatted("+{}", first_nibble);
+  if (alignment < max_alignment) text += formatted("@{}", alignment);
   return text;
 }
 

@@ -113,10 +113,10 @@ int vector_width(const Layout& layout, int axis) {
 }
 
 void require_dtype(std::string_view operand, DType dtype, std::initializer_list<DType> allowed) {
-  if (std::ranges::find(allowed, dtype) != allowed.end()) return;
+  if (std::ranges::contains(allowed, dtype)) return;
   require(dtype != DType::none, "{} is missing", operand);
   std::string names;
-  for (const DType each : allowed) names += fmt::format("{}{}", names.empty() ? "" : ", ", each);
+  for (const DType each : allowed) names += formatted("{}{}", names.empty() ? "" : ", ", each);
   fail<TypeError>("{} is {}, but must be {}{}", operand, dtype, allowed.size() > 1 ? "one of " : "",
                   names);
 }

@@ -1,7 +1,5 @@
 #include "core/text.h"
 
-#include <fmt/ranges.h>
-
 namespace stridon {
 namespace {
 
@@ -23,12 +21,6 @@ Dims parse_dims(std::string_view text) {
   return dims;
 }
 
-std::string dims_text(const Dims& dims) { return fmt::format("{}", fmt::join(dims, ",")); }
+std::string dims_text(const Dims& dims) { return join(dims, ","); }
 
 }  // namespace stridon
-
-fmt::format_context::iterator fmt::formatter<stridon::Dims>::format(
-    const stridon::Dims& dims, fmt::format_context& context) const {
-  const std::string text = fmt::format("[{}]", stridon::dims_text(dims));
-  return fmt::formatter<fmt::string_view>::format(text, context);
-}

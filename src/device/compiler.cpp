@@ -1,7 +1,5 @@
 #include "device/compiler.h"
 
-#include <fmt/ranges.h>
-
 #include <memory>
 
 #include "core/errors.h"
@@ -13,7 +11,7 @@ void Compiler::check(int result) const {
 }
 
 std::string Compiler::cache_key(const Kernel& kernel, const std::string& architecture) const {
-  return fmt::format("{} {}\n{}", version(), fmt::join(options(architecture), " "), source(kernel));
+  return formatted("{} {}\n{}", version(), join(options(architecture), " "), source(kernel));
 }
 
 std::string Compiler::compile(const Kernel& kernel, const std::string& architecture) const {

@@ -38,7 +38,7 @@ Device Device::parse(std::string_view text) {
 }
 
 std::string Device::text() const {
-  return kind == DeviceKind::cpu ? "cpu" : fmt::format("{}:{}", kind_of(*this).name, index);
+  return kind == DeviceKind::cpu ? "cpu" : formatted("{}:{}", kind_of(*this).name, index);
 }
 
 Backend& backend_of(Device device) {
@@ -52,7 +52,7 @@ Backend& backend_of(Device device) {
 
 std::vector<DeviceStatus> devices() {
   std::vector<DeviceStatus> found{
-      {{}, true, fmt::format("{}, {} threads", cpu_backend().info().name, thread_count())}};
+      {{}, true, formatted("{}, {} threads", cpu_backend().info().name, thread_count())}};
   for (const GpuKind& gpu : gpu_kinds) {
     int count = 1;
     for (int index = 0; index < count; ++index) {
@@ -61,7 +61,7 @@ std::vector<DeviceStatus> devices() {
         count = gpu.count();
         const DeviceInfo& info = gpu.backend(index).info();
         status.description =
-            fmt::format("{}, {}, {} processors", info.name, info.architecture, info.processors);
+            formatted("{}, {}, {} processors", info.name, info.architecture, info.processors);
         status.usable = true;
       } catch (const Error& error) {
         status.description = error.what();

@@ -114,7 +114,7 @@ class DriverBackend : public Backend {
   }
 
   void check_allocation(Result result, std::size_t bytes) const {
-    if (result != 0) driver_.check(result, fmt::format("{} bytes could not be allocated", bytes));
+    if (result != 0) driver_.check(result, formatted("{} bytes could not be allocated", bytes));
   }
 
   /// The limits that the driver reports, in a description of the architecture.
@@ -165,7 +165,7 @@ class DriverBackend : public Backend {
         [&] { return compiler_->compile(kernel, info_.architecture); }));
     const ContextScope scope(driver_, context());
     const RelaxedCapture relaxed(driver_);
-    const std::string failure = fmt::format("the kernel {} could not be loaded", kernel.function);
+    const std::string failure = formatted("the kernel {} could not be loaded", kernel.function);
     Handle module = nullptr;
     Handle function = nullptr;
     driver_.check(driver_.load_module(&module, binary->data()), failure);

@@ -1,14 +1,12 @@
 #include "device/kernel.h"
 
-#include <fmt/ranges.h>
-
 #include "core/errors.h"
 
 namespace stridon {
 
 std::string Kernel::source() const {
   const std::string arguments = template_arguments.empty() ? "" : "<" + template_arguments + ">";
-  return fmt::format(
+  return formatted(
       "{}#include \"{}\"\nnamespace stridon::kernel {{\nSTRIDON_ENTRY({}, {}, {}, {}{})\n}}\n",
       starts_early ? "#define STRIDON_STARTS_EARLY\n" : "", file, entry_point(), threads,
       resident_blocks, function, arguments);
@@ -35,7 +33,7 @@ std::string template_argument(DType dtype) {
 std::string template_argument(int value) { return std::to_string(value); }
 
 std::string template_argument(std::span<const int> words) {
-  return fmt::format("Words<{}>{{}}", fmt::join(words, ", "));
+  return formatted("Words<{}>{{}}", join(words, ", "));
 }
 
 }  // namespace stridon

@@ -66,7 +66,7 @@ DeviceInfo describe_target(std::string_view architecture) {
   if (found != models.end()) return describe_gpu(*found);
   std::string known;
   for (const GpuModel& model : models) {
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", model.architecture);
+    known += formatted("{}{}", known.empty() ? "" : ", ", model.architecture);
   }
   fail("'{}' is not a target: use one of {}", architecture, known);
 }
@@ -77,7 +77,7 @@ std::unique_ptr<Compiler> load_compiler(DeviceKind kind) {
 }
 
 std::string gpu_identity(const DeviceInfo& info, const Compiler& compiler) {
-  return fmt::format("{}, {} processors, {}", info.name, info.processors, compiler.version());
+  return formatted("{}, {} processors, {}", info.name, info.processors, compiler.version());
 }
 
 }  // namespace stridon

@@ -141,7 +141,7 @@ ValueId apply_keepdims(Translation& t, ValueId reduced, const std::vector<int>& 
   if (t.integer("keepdims", 1) != 0) return reduced;
   Dims rest;
   for (int axis = 0; axis < t.rank(reduced); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) rest.push_back(t.shape(reduced)[axis]);
+    if (!std::ranges::contains(axes, axis)) rest.push_back(t.shape(reduced)[axis]);
   }
   return t.reshape(reduced, rest);
 }

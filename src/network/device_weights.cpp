@@ -47,16 +47,16 @@ std::optional<Digest> digest_of_packing(const Recipe& recipe, const std::vector<
     if (!step.packs()) continue;
     const auto* launch = std::get_if<KernelLaunch>(&step.work);
     if (launch == nullptr) return std::nullopt;
-    text += fmt::format("{} {} ", launch->kernel.source(), launch->grid.blocks);
+    text += formatted("{} {} ", launch->kernel.source(), launch->grid.blocks);
     text.append(reinterpret_cast<const char*>(launch->arguments.data()), launch->arguments.size());
     for (const Slot& slot : step.slots) {
-      text += fmt::format(" {} {} {}", static_cast<int>(slot.kind), slot.index, slot.offset);
+      text += formatted(" {} {} {}", static_cast<int>(slot.kind), slot.index, slot.offset);
     }
   }
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (inputs[input].constant == nullptr || !reads(recipe, true, input)) continue;
     const Contents contents(inputs[input]);
-    text += fmt::format(" {} {}", contents.range.begin, fmt::join(contents.digest(), " "));
+    text += formatted(" {} {}", contents.range.begin, join(contents.digest(), " "));
   }
   return digest_of(text.data(), text.size());
 }

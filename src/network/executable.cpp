@@ -125,7 +125,7 @@ Placement place_model(const Model& model, const Signature& signature, DType prec
   for (const Signature::Input& input : signature.inputs) executable.inputs.push_back(input.layout);
   executable.outputs = signature.outputs;
   for (std::size_t port = 0; port < graph.outputs.size(); ++port) {
-    complete_output(fmt::format("the output '{}'", model.outputs[port].name),
+    complete_output(formatted("the output '{}'", model.outputs[port].name),
                     executable.outputs[port], graph.values[graph.outputs[port]].contiguous());
   }
   return place(graph, executable.inputs, executable.outputs);

@@ -146,7 +146,7 @@ Values scatter_rows(Translation& t) {
   const Constant targets = picked_rows(t, tuples);
   const std::span rows = numbers_in(targets);
   std::vector<std::int64_t> waiting(rows.size());
-  std::iota(waiting.begin(), waiting.end(), 0);
+  std::ranges::iota(waiting, 0);
   if (reduction == 0) std::ranges::reverse(waiting);  // The last update wins.
 
   const ValueId updates = t.reshape(t.input(2), {tuples.count, tuples.row});

@@ -59,7 +59,7 @@ Shared::Shared(Model loaded, Backend& device, NetworkOptions given)
       options(checked(std::move(given))),
       steering(steering_inputs(model)) {
   const ThreadLimit limit(options.threads);
-  if (std::ranges::count(steering, true) == 0) check_shapes(model);
+  if (!std::ranges::contains(steering, true)) check_shapes(model);
 }
 
 std::shared_ptr<const Executable> Shared::find_recent(const Signature& signature) {

@@ -25,8 +25,7 @@ std::size_t find_port(const std::vector<Port>& ports, std::string_view kind,
   const auto found = std::ranges::find(ports, name, &Port::name);
   if (found != ports.end()) return found - ports.begin();
   std::string names;
-  for (const Port& port : ports)
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", port.name);
+  for (const Port& port : ports) names += formatted("{}'{}'", names.empty() ? "" : ", ", port.name);
   fail("the model has no {} '{}', only: {}", kind, name, names);
 }
 
@@ -219,13 +218,13 @@ Network network::make_network(Model model, Backend& backend, const NetworkOption
 }
 
 std::string Port::text() const {
-  if (!has_shape) return fmt::format("{}[...]", dtype);
+  if (!has_shape) return formatted("{}[...]", dtype);
   std::vector<std::string> axes;
   axes.reserve(shape.size());
   for (const auto& [extent, symbol] : shape) {
     axes.push_back(extent >= 0 ? std::to_string(extent) : symbol.empty() ? "?" : symbol);
   }
-  return fmt::format("{}[{}]", dtype, fmt::join(axes, ","));
+  return formatted("{}[{}]", dtype, join(axes, ","));
 }
 
 Network Network::load(const std::string& path, const NetworkOptions& options) {

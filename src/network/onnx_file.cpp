@@ -61,11 +61,11 @@ void require_supported(const onnx::GraphProto& graph) {
       missing.insert(node.op_type());
     }
   }
-  require(missing.empty(), "these operators are not supported: {}", fmt::join(missing, ", "));
+  require(missing.empty(), "these operators are not supported: {}", join(missing, ", "));
 }
 
 Port read_port(const onnx::ValueInfoProto& info) {
-  return blame(fmt::format("'{}'", info.name()), [&] {
+  return blame(formatted("'{}'", info.name()), [&] {
     require<TypeError>(info.type().has_tensor_type(), "inputs and outputs must be tensors");
     const onnx::TypeProto::Tensor& type = info.type().tensor_type();
     Port port{info.name(), onnx_dtype(type.elem_type()), {}, type.has_shape()};
@@ -225,7 +225,7 @@ class Reader {
   }
 
   Constant read_tensor(onnx::TensorProto& proto) const {
-    return blame(fmt::format("the tensor '{}'", proto.name()), [&] {
+    return blame(formatted("the tensor '{}'", proto.name()), [&] {
       const Layout layout = Layout::contiguous(onnx_dtype(proto.data_type()),
                                                Dims(proto.dims().begin(), proto.dims().end()));
       if (proto.data_location() == onnx::TensorProto::EXTERNAL) return read_external(proto, layout);
@@ -261,8 +261,7 @@ class Reader {
     const auto holds_it = [&](const fs::path& folder) {
       return std::ranges::mismatch(folder, path).in1 == folder.end();
     };
-    require(!error && location.find('\0') == std::string::npos &&
-                fs::path(location).is_relative() &&
+    require(!error && !location.contains('\0') && fs::path(location).is_relative() &&
                 (holds_it(folders_.named) || holds_it(folders_.real)),
             "its data, '{}', lies outside the model's folder", location);
     return path;

@@ -283,7 +283,7 @@ class Chain {
       const DType held = value.dtype == DType::int64 ? DType::int64 : DType::int32;
       return expression.add({.dtype = held, .integer = constant->integers()[0]});
     }
-    if (std::ranges::count(members_, writers_[id]) == 0) {
+    if (!std::ranges::contains(members_, writers_[id])) {
       inputs.push_back(id);
       return expression.input(static_cast<int>(inputs.size()) - 1);
     }
@@ -312,7 +312,7 @@ void merge_chains(Graph& graph) {
           graph.values[value].shape != graph.values[layer.outputs[0]].shape ||
           std::ranges::any_of(
               readers[value],
-              [&](int reader) { return std::ranges::count(members, reader) == 0; })) {
+              [&](int reader) { return !std::ranges::contains(members, reader); })) {
         return false;
       }
       members.push_back(writers[value]);

@@ -95,7 +95,7 @@ Values squeeze(Translation& t) {
   const std::vector<int> axes = checked_axes(t.integers("axes", 1), from.size());
   Dims to;
   for (int axis = 0; axis < from.size(); ++axis) {
-    const bool dropped = axes.empty() ? from[axis] == 1 : std::ranges::count(axes, axis) != 0;
+    const bool dropped = axes.empty() ? from[axis] == 1 : std::ranges::contains(axes, axis);
     if (!dropped) to.push_back(from[axis]);
   }
   return {t.reshape(t.input(0), to)};
@@ -108,7 +108,7 @@ Values unsqueeze(Translation& t) {
   const std::vector<int> axes = checked_axes(given, rank);
   Dims to;
   for (int axis = 0, next = 0; axis < rank; ++axis) {
-    to.push_back(std::ranges::count(axes, axis) != 0 ? 1 : from[next++]);
+    to.push_back(std::ranges::contains(axes, axis) ? 1 : from[next++]);
   }
   return {t.reshape(t.input(0), to)};
 }

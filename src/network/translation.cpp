@@ -54,7 +54,7 @@ std::vector<bool> steering_inputs(const Model& model) {
     for (int input = 0; input < std::ssize(node.inputs); ++input) {
       const bool lends_dtype = node.type == "CastLike" && input == 1;
       if (node.inputs[input] == absent || lends_dtype) continue;
-      if (needed || std::ranges::count(rule_for(node).steering, input) != 0) {
+      if (needed || std::ranges::contains(rule_for(node).steering, input)) {
         steers[node.inputs[input]] = true;
       }
     }
@@ -322,7 +322,7 @@ std::vector<int> checked_axes(const Integers& axes, int rank) {
   std::vector<int> checked;
   for (const std::int64_t axis : axes) {
     const int counted = checked_axis(axis, rank);
-    require(std::ranges::count(checked, counted) == 0, "the axis {} is named twice", axis);
+    require(!std::ranges::contains(checked, counted), "the axis {} is named twice", axis);
     checked.push_back(counted);
   }
   return checked;

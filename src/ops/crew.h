@@ -46,8 +46,8 @@ inline int shared_bytes_for(int blocks, const DeviceInfo& device) {
 }
 
 inline std::string crew_text(const kernel::Crew& crew, int blocks) {
-  return fmt::format("{}{} loading and {} multiplying groups", blocks > 1 ? "twice " : "",
-                     crew.loaders, crew.multipliers);
+  return formatted("{}{} loading and {} multiplying groups", blocks > 1 ? "twice " : "",
+                   crew.loaders, crew.multipliers);
 }
 
 /// In elements.

@@ -88,8 +88,8 @@ JointAxes<Operands> by_vectors(JointAxes<Operands> axes, int width) {
 template <std::size_t Operands>
 JointAxis<Operands> take_innermost(JointAxes<Operands>& axes) {
   const JointAxis<Operands> innermost = axes.back();
-  axes.pop_back();
-  if (axes.empty()) axes.emplace_back();
+  axes.back() = {};
+  if (axes.size() > 1) axes.pop_back();
   return innermost;
 }
 

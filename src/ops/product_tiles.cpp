@@ -52,8 +52,8 @@ bool multiplies_on_matrices(int element_bytes, const DeviceInfo& device) {
 }
 
 std::string ProductTiles::text() const {
-  return fmt::format("tiles of {} x {} x {}, {}", shape.rows, shape.columns, shape.depth,
-                     shape.matrices ? "on matrix tiles" : "with no matrix tiles");
+  return formatted("tiles of {} x {} x {}, {}", shape.rows, shape.columns, shape.depth,
+                   shape.matrices ? "on matrix tiles" : "with no matrix tiles");
 }
 
 std::vector<ProductTiles> product_tiles(const ProductSize& size, const DeviceInfo& device) {

@@ -9,8 +9,8 @@
 namespace stridon {
 
 std::string TileSize::text() const {
-  return fmt::format("{} x {} of {} channel{} a thread", rows, columns, channels,
-                     channels == 1 ? "" : "s");
+  return formatted("{} x {} of {} channel{} a thread", rows, columns, channels,
+                   channels == 1 ? "" : "s");
 }
 
 int shared_vector_width(Layouts layouts, int axis) {

@@ -46,8 +46,8 @@ struct Proposal {
 };
 
 template <class... Args>
-Proposal refuse(fmt::format_string<Args...> reason, Args&&... args) {
-  return {.objection = fmt::format(reason, std::forward<Args>(args)...)};
+Proposal refuse(std::format_string<Args...> reason, Args&&... args) {
+  return {.objection = formatted(reason, std::forward<Args>(args)...)};
 }
 
 /// Its name is "reference", "cpu_..." or "gpu_...", and says where it runs.

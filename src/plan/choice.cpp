@@ -1,7 +1,5 @@
 #include "plan/choice.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -18,13 +16,13 @@ std::string exceeded_limit(const Recipe& recipe, const DeviceInfo& device) {
     const auto* launch = std::get_if<KernelLaunch>(&step.work);
     if (launch == nullptr) continue;
     if (launch->kernel.threads > device.max_threads) {
-      return fmt::format("needs {} threads in a block", launch->kernel.threads);
+      return formatted("needs {} threads in a block", launch->kernel.threads);
     }
     if (launch->grid.shared_bytes > device.max_shared_bytes) {
-      return fmt::format("needs {} bytes of shared memory", launch->grid.shared_bytes);
+      return formatted("needs {} bytes of shared memory", launch->grid.shared_bytes);
     }
     if (launch->grid.blocks > device.max_blocks) {
-      return fmt::format("needs {} blocks", launch->grid.blocks);
+      return formatted("needs {} blocks", launch->grid.blocks);
     }
   }
   return {};
@@ -45,7 +43,7 @@ Verdict describe(const Offer& offer, std::span<const Candidate> measured) {
                   .candidates = {},
                   .listed = !offer.proposal.deferred};
   for (const Recipe& recipe : offer.proposal.recipes) {
-    Candidate candidate{fmt::format("{}#{}", offer.algorithm, verdict.candidates.size()),
+    Candidate candidate{formatted("{}#{}", offer.algorithm, verdict.candidates.size()),
                         recipe.summary};
     const auto known = std::ranges::find_if(measured, [&](const Candidate& other) {
       return other.name == candidate.name && other.summary == candidate.summary;
@@ -77,8 +75,8 @@ std::string exclusion(const Verdict& verdict, const Options& options) {
   if (!first->fault.empty()) return first->fault;
   if (options.reproducible && !first->reproducible)
     return "is not reproducible, and that is required";
-  return fmt::format("needs {} bytes of workspace, over the cap of {}", first->workspace_bytes,
-                     options.max_workspace_bytes);
+  return formatted("needs {} bytes of workspace, over the cap of {}", first->workspace_bytes,
+                   options.max_workspace_bytes);
 }
 
 struct Runner {
@@ -127,10 +125,10 @@ Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options
     verdicts.push_back(describe(offer, measured));
     names.push_back(offer.algorithm);
   }
-  require(options.algorithm.empty() ||
-              std::ranges::find(names, algorithm_of(options.algorithm)) != names.end(),
-          "'{}' is not an algorithm on this device, which has {}", options.algorithm,
-          fmt::join(names, ", "));
+  require(
+      options.algorithm.empty() || std::ranges::contains(names, algorithm_of(options.algorithm)),
+      "'{}' is not an algorithm on this device, which has {}", options.algorithm,
+      join(names, ", "));
 
   std::vector<Runner> runners;  // In order of preference.
   const auto enter = [&](std::size_t place) {
@@ -154,7 +152,7 @@ Choice choose(std::vector<Offer> offers, const DeviceInfo& device, const Options
     if (runners.size() == earlier && !needs_check) verdict.reason = exclusion(verdict, options);
   };
   std::vector<std::size_t> places(offers.size());
-  std::iota(places.begin(), places.end(), 0);
+  std::ranges::iota(places, 0);
   std::ranges::stable_partition(
       places, [&](std::size_t place) { return offers[place].proposal.objection.empty(); });
   const auto may_run = [&](std::size_t place) {
@@ -195,26 +193,26 @@ void require_choice(const Explanation& explanation) {
   std::vector<std::string> reasons;
   reasons.reserve(explanation.verdicts.size());
   for (const Verdict& verdict : explanation.verdicts) {
-    reasons.push_back(fmt::format("{}: {}", verdict.algorithm, verdict.reason));
+    reasons.push_back(formatted("{}: {}", verdict.algorithm, verdict.reason));
   }
-  fail("no algorithm can run the problem as asked ({})", fmt::join(reasons, "; "));
+  fail("no algorithm can run the problem as asked ({})", join(reasons, "; "));
 }
 
 std::string Explanation::text() const {
-  std::string text = fmt::format("{}\non {}\n", problem, device);
+  std::string text = formatted("{}\non {}\n", problem, device);
   for (const Verdict& verdict : verdicts) {
     const char* const outcome =
         verdict.listed && verdict.candidates.empty() ? "refused: " : "lost: ";
-    text += fmt::format("{} {}{}\n", verdict.algorithm, verdict.chosen ? "chosen" : outcome,
-                        verdict.reason);
+    text += formatted("{} {}{}\n", verdict.algorithm, verdict.chosen ? "chosen" : outcome,
+                      verdict.reason);
     for (const Candidate& candidate : verdict.candidates) {
-      text += fmt::format("  {} {}: {}", candidate.name == choice.name ? '*' : ' ', candidate.name,
-                          candidate.summary);
+      text += formatted("  {} {}: {}", candidate.name == choice.name ? '*' : ' ', candidate.name,
+                        candidate.summary);
       if (candidate.workspace_bytes != 0) {
-        text += fmt::format("; {} bytes of workspace", candidate.workspace_bytes);
+        text += formatted("; {} bytes of workspace", candidate.workspace_bytes);
       }
       if (!candidate.reproducible) text += "; not reproducible";
-      if (candidate.seconds > 0) text += fmt::format("; {:.1f} us", candidate.seconds * 1e6);
+      if (candidate.seconds > 0) text += formatted("; {:.1f} us", candidate.seconds * 1e6);
       if (!candidate.fault.empty()) text += "; rejected: " + candidate.fault;
       text += '\n';
     }

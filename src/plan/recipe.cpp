@@ -19,7 +19,7 @@ Slot add_slice(Slot::Kind kind, std::size_t& total, std::size_t bytes) {
 
 bool Step::packs() const {
   const auto uses = [&](Slot::Kind kind) {
-    return std::ranges::find(slots, kind, &Slot::kind) != slots.end();
+    return std::ranges::contains(slots, kind, &Slot::kind);
   };
   return uses(Slot::Kind::packed) && !uses(Slot::Kind::output) && !uses(Slot::Kind::workspace);
 }

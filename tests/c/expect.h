@@ -15,7 +15,7 @@ static inline void expect_at(bool holds, const char* claim, const char* file, in
 #define EXPECT(claim) expect_at(claim, #claim, __FILE__, __LINE__)
 #define EXPECT_OK(call) EXPECT((call) == STRIDON_OK)
 #define EXPECT_FAILURE(call, status, message) \
-  EXPECT((call) == (status) && strstr(stridon_last_error(), message) != NULL)
+  EXPECT((call) == (status) && strstr(stridon_last_error(), message) != nullptr)
 #define EXPECT_BAD_VALUE(call, message) EXPECT_FAILURE(call, STRIDON_VALUE_ERROR, message)
 
 static inline stridon_tensor host_tensor(void* data, const char* layout) {

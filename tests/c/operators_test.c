@@ -13,65 +13,72 @@ static void null_arguments_are_named(void) {
   const stridon_operation relayout = {.op = STRIDON_OP_RELAYOUT};
   stridon_device device;
   stridon_layout layout;
-  stridon_problem* problem = NULL;
-  stridon_plan* plan = NULL;
-  stridon_options* options = NULL;
-  char* text = NULL;
+  stridon_problem* problem = nullptr;
+  stridon_plan* plan = nullptr;
+  stridon_options* options = nullptr;
+  char* text = nullptr;
   size_t count = 0;
   int64_t offset = 0;
   bool usable = false;
   EXPECT_OK(stridon_options_create(&options));
-  EXPECT_OK(stridon_problem_create(&relayout, &x.layout, 1, NULL, 0, &problem));
-  EXPECT_OK(stridon_plan_create(cpu, problem, NULL, &plan));
+  EXPECT_OK(stridon_problem_create(&relayout, &x.layout, 1, nullptr, 0, &problem));
+  EXPECT_OK(stridon_plan_create(cpu, problem, nullptr, &plan));
 
-  EXPECT_BAD_VALUE(stridon_device_parse(NULL, &device), "stridon_device_parse: text is null");
-  EXPECT_BAD_VALUE(stridon_device_parse("cpu", NULL), "device is null");
-  EXPECT_BAD_VALUE(stridon_device_count(NULL), "count is null");
-  EXPECT_BAD_VALUE(stridon_device_status(0, NULL, &usable, &text), "device is null");
-  EXPECT_BAD_VALUE(stridon_device_status(0, &device, NULL, &text), "usable is null");
-  EXPECT_BAD_VALUE(stridon_device_status(0, &device, &usable, NULL), "description is null");
-  EXPECT_BAD_VALUE(stridon_thread_count(NULL), "threads is null");
-  EXPECT_BAD_VALUE(stridon_copy_bytes(cpu, NULL, source, 4, NULL), "is null");
-  EXPECT_BAD_VALUE(stridon_buffer_create(cpu, 4, NULL, NULL), "buffer is null");
-  EXPECT_BAD_VALUE(stridon_layout_contiguous(x.layout.dtype, x.layout.shape, NULL),
+  EXPECT_BAD_VALUE(stridon_device_parse(nullptr, &device), "stridon_device_parse: text is null");
+  EXPECT_BAD_VALUE(stridon_device_parse("cpu", nullptr), "device is null");
+  EXPECT_BAD_VALUE(stridon_device_count(nullptr), "count is null");
+  EXPECT_BAD_VALUE(stridon_device_status(0, nullptr, &usable, &text), "device is null");
+  EXPECT_BAD_VALUE(stridon_device_status(0, &device, nullptr, &text), "usable is null");
+  EXPECT_BAD_VALUE(stridon_device_status(0, &device, &usable, nullptr), "description is null");
+  EXPECT_BAD_VALUE(stridon_thread_count(nullptr), "threads is null");
+  EXPECT_BAD_VALUE(stridon_copy_bytes(cpu, nullptr, source, 4, nullptr), "is null");
+  EXPECT_BAD_VALUE(stridon_buffer_create(cpu, 4, nullptr, nullptr), "buffer is null");
+  EXPECT_BAD_VALUE(stridon_layout_contiguous(x.layout.dtype, x.layout.shape, nullptr),
                    "layout is null");
-  EXPECT_BAD_VALUE(stridon_layout_parse(NULL, &layout), "text is null");
-  EXPECT_BAD_VALUE(stridon_layout_text(NULL, &text), "layout is null");
-  EXPECT_BAD_VALUE(stridon_layout_bytes(&x.layout, &offset, NULL), "end is null");
-  EXPECT_BAD_VALUE(stridon_options_create(NULL), "options is null");
-  EXPECT_BAD_VALUE(stridon_options_set_reproducible(NULL, true), "options is null");
-  EXPECT_BAD_VALUE(stridon_options_set_algorithm(options, NULL), "name is null");
-  EXPECT_BAD_VALUE(stridon_options_set_tuning_file(options, NULL), "path is null");
-  EXPECT_BAD_VALUE(stridon_relayout(NULL, &x, NULL, NULL), "relayout: src is missing");
-  EXPECT_BAD_VALUE(stridon_relayout(&x, NULL, NULL, NULL), "the address of dst is null");
-  EXPECT_BAD_VALUE(stridon_topk(NULL, &x, NULL, NULL, &x, &x, NULL, NULL), "args is null");
-  EXPECT_BAD_VALUE(stridon_sort(NULL, &x, NULL, &x, &x, NULL, NULL), "args is null");
-  EXPECT_BAD_VALUE(stridon_pool(NULL, &x, &x, NULL, NULL, NULL), "args is null");
-  EXPECT_BAD_VALUE(stridon_conv(NULL, &x, &x, NULL, NULL, &x, NULL, NULL), "args is null");
-  EXPECT_BAD_VALUE(stridon_conv_transpose(NULL, &x, &x, NULL, NULL, &x, NULL, NULL),
+  EXPECT_BAD_VALUE(stridon_layout_parse(nullptr, &layout), "text is null");
+  EXPECT_BAD_VALUE(stridon_layout_text(nullptr, &text), "layout is null");
+  EXPECT_BAD_VALUE(stridon_layout_bytes(&x.layout, &offset, nullptr), "end is null");
+  EXPECT_BAD_VALUE(stridon_options_create(nullptr), "options is null");
+  EXPECT_BAD_VALUE(stridon_options_set_reproducible(nullptr, true), "options is null");
+  EXPECT_BAD_VALUE(stridon_options_set_algorithm(options, nullptr), "name is null");
+  EXPECT_BAD_VALUE(stridon_options_set_tuning_file(options, nullptr), "path is null");
+  EXPECT_BAD_VALUE(stridon_relayout(nullptr, &x, nullptr, nullptr), "relayout: src is missing");
+  EXPECT_BAD_VALUE(stridon_relayout(&x, nullptr, nullptr, nullptr), "the address of dst is null");
+  EXPECT_BAD_VALUE(stridon_topk(nullptr, &x, nullptr, nullptr, &x, &x, nullptr, nullptr),
                    "args is null");
-  EXPECT_BAD_VALUE(stridon_problem_create(NULL, NULL, 0, NULL, 0, &problem), "operation is null");
-  EXPECT_BAD_VALUE(stridon_problem_create(&relayout, NULL, 1, NULL, 0, &problem), "inputs is null");
-  EXPECT_BAD_VALUE(stridon_problem_parse("relayout src=int8[1]", NULL), "problem is null");
-  EXPECT_BAD_VALUE(stridon_problem_operand_counts(problem, &count, NULL), "outputs is null");
-  EXPECT_BAD_VALUE(stridon_problem_output(NULL, 0, &layout), "problem is null");
-  EXPECT_BAD_VALUE(stridon_explain(cpu, problem, NULL, NULL), "text is null");
-  EXPECT_BAD_VALUE(stridon_plan_create(cpu, NULL, NULL, &plan), "problem is null");
-  EXPECT_BAD_VALUE(stridon_plan_workspace_bytes(plan, NULL), "bytes is null");
-  EXPECT_BAD_VALUE(stridon_plan_pack(plan, NULL, source, NULL), "packed is null");
-  EXPECT_BAD_VALUE(stridon_plan_run(NULL, NULL, NULL, 0, NULL, 0, NULL, 0), "plan is null");
-  EXPECT_BAD_VALUE(stridon_plan_run(plan, NULL, NULL, 1, NULL, 0, NULL, 0), "inputs is null");
-  EXPECT_BAD_VALUE(stridon_plan_run(plan, NULL, NULL, 0, NULL, 0, NULL, 0), "src is null");
-  EXPECT(text == NULL && stridon_buffer_data(NULL) == NULL);
+  EXPECT_BAD_VALUE(stridon_sort(nullptr, &x, nullptr, &x, &x, nullptr, nullptr), "args is null");
+  EXPECT_BAD_VALUE(stridon_pool(nullptr, &x, &x, nullptr, nullptr, nullptr), "args is null");
+  EXPECT_BAD_VALUE(stridon_conv(nullptr, &x, &x, nullptr, nullptr, &x, nullptr, nullptr),
+                   "args is null");
+  EXPECT_BAD_VALUE(stridon_conv_transpose(nullptr, &x, &x, nullptr, nullptr, &x, nullptr, nullptr),
+                   "args is null");
+  EXPECT_BAD_VALUE(stridon_problem_create(nullptr, nullptr, 0, nullptr, 0, &problem),
+                   "operation is null");
+  EXPECT_BAD_VALUE(stridon_problem_create(&relayout, nullptr, 1, nullptr, 0, &problem),
+                   "inputs is null");
+  EXPECT_BAD_VALUE(stridon_problem_parse("relayout src=int8[1]", nullptr), "problem is null");
+  EXPECT_BAD_VALUE(stridon_problem_operand_counts(problem, &count, nullptr), "outputs is null");
+  EXPECT_BAD_VALUE(stridon_problem_output(nullptr, 0, &layout), "problem is null");
+  EXPECT_BAD_VALUE(stridon_explain(cpu, problem, nullptr, nullptr), "text is null");
+  EXPECT_BAD_VALUE(stridon_plan_create(cpu, nullptr, nullptr, &plan), "problem is null");
+  EXPECT_BAD_VALUE(stridon_plan_workspace_bytes(plan, nullptr), "bytes is null");
+  EXPECT_BAD_VALUE(stridon_plan_pack(plan, nullptr, source, nullptr), "packed is null");
+  EXPECT_BAD_VALUE(stridon_plan_run(nullptr, nullptr, nullptr, 0, nullptr, 0, nullptr, 0),
+                   "plan is null");
+  EXPECT_BAD_VALUE(stridon_plan_run(plan, nullptr, nullptr, 1, nullptr, 0, nullptr, 0),
+                   "inputs is null");
+  EXPECT_BAD_VALUE(stridon_plan_run(plan, nullptr, nullptr, 0, nullptr, 0, nullptr, 0),
+                   "src is null");
+  EXPECT(text == nullptr && stridon_buffer_data(nullptr) == nullptr);
 
   stridon_plan_destroy(plan);
   stridon_problem_destroy(problem);
   stridon_options_destroy(options);
-  stridon_plan_destroy(NULL);
-  stridon_problem_destroy(NULL);
-  stridon_options_destroy(NULL);
-  stridon_buffer_destroy(NULL);
-  stridon_text_destroy(NULL);
+  stridon_plan_destroy(nullptr);
+  stridon_problem_destroy(nullptr);
+  stridon_options_destroy(nullptr);
+  stridon_buffer_destroy(nullptr);
+  stridon_text_destroy(nullptr);
 }
 
 static void unknown_codes_are_refused(void) {
@@ -79,27 +86,29 @@ static void unknown_codes_are_refused(void) {
   stridon_tensor y = host_tensor(target, "float32[1,1,4]");
   // Cut to C++'s one byte, this would be a good code.
   y.layout.dtype += 256;
-  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, NULL, NULL), "dtype has the unknown code 272");
+  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, nullptr, nullptr), "dtype has the unknown code 272");
 
   stridon_conv_args conv = stridon_conv_defaults();
   conv.activation = -1;
-  EXPECT_BAD_VALUE(stridon_conv(&conv, &x, &x, NULL, NULL, &x, NULL, NULL),
+  EXPECT_BAD_VALUE(stridon_conv(&conv, &x, &x, nullptr, nullptr, &x, nullptr, nullptr),
                    "activation has the unknown code -1");
   stridon_pool_args pool = stridon_pool_defaults();
   pool.indices = STRIDON_INDICES_WINDOW + 1;
-  EXPECT_BAD_VALUE(stridon_pool(&pool, &x, &x, NULL, NULL, NULL), "indices has the unknown code 3");
+  EXPECT_BAD_VALUE(stridon_pool(&pool, &x, &x, nullptr, nullptr, nullptr),
+                   "indices has the unknown code 3");
 
-  stridon_problem* problem = NULL;
+  stridon_problem* problem = nullptr;
   EXPECT_BAD_VALUE(
-      stridon_problem_create(&(stridon_operation){.op = 99}, NULL, 0, NULL, 0, &problem),
+      stridon_problem_create(&(stridon_operation){.op = 99}, nullptr, 0, nullptr, 0, &problem),
       "op has the unknown code 99");
-  stridon_options* options = NULL;
+  stridon_options* options = nullptr;
   EXPECT_OK(stridon_options_create(&options));
   EXPECT_BAD_VALUE(stridon_options_set_search(options, 2), "search has the unknown code 2");
   stridon_options_destroy(options);
-  EXPECT_BAD_VALUE(stridon_synchronize((stridon_device){7, 0}, NULL), "unknown code 7");
-  EXPECT_BAD_VALUE(stridon_synchronize((stridon_device){STRIDON_DEVICE_CPU, 1}, NULL), "index 1");
-  EXPECT_BAD_VALUE(stridon_synchronize((stridon_device){STRIDON_DEVICE_CUDA, -1}, NULL),
+  EXPECT_BAD_VALUE(stridon_synchronize((stridon_device){7, 0}, nullptr), "unknown code 7");
+  EXPECT_BAD_VALUE(stridon_synchronize((stridon_device){STRIDON_DEVICE_CPU, 1}, nullptr),
+                   "index 1");
+  EXPECT_BAD_VALUE(stridon_synchronize((stridon_device){STRIDON_DEVICE_CUDA, -1}, nullptr),
                    "index -1");
 }
 
@@ -109,61 +118,62 @@ static void sizes_past_their_limits_are_refused(void) {
   int64_t begin = 0;
   int64_t end = 0;
   y.layout.shape.size = STRIDON_MAX_RANK + 1;
-  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, NULL, NULL), "has 9 axes");
+  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, nullptr, nullptr), "has 9 axes");
   y.layout.shape.size = -1;
-  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, NULL, NULL), "has -1 axes");
+  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, nullptr, nullptr), "has -1 axes");
   y.layout.shape = (stridon_dims){2, {2, 2}};
-  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, NULL, NULL), "does not match the strides");
+  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, nullptr, nullptr), "does not match the strides");
   y.layout.strides = (stridon_dims){2, {INT64_MIN, INT64_MAX}};
-  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, NULL, NULL), "overflow");
+  EXPECT_BAD_VALUE(stridon_relayout(&x, &y, nullptr, nullptr), "overflow");
   EXPECT_BAD_VALUE(stridon_layout_bytes(&y.layout, &begin, &end), "overflow");
 
-  stridon_problem* problem = NULL;
+  stridon_problem* problem = nullptr;
   EXPECT_OK(stridon_problem_parse("relayout src=int8[1]", &problem));
   EXPECT_BAD_VALUE(stridon_problem_input(problem, 1, &y.layout), "place is 1");
   stridon_problem_destroy(problem);
 }
 
 static void each_kind_of_failure_has_its_status(void) {
-  stridon_problem* problem = NULL;
-  stridon_buffer* buffer = NULL;
+  stridon_problem* problem = nullptr;
+  stridon_buffer* buffer = nullptr;
   EXPECT_BAD_VALUE(stridon_problem_parse("topk x=int8[5] k=6", &problem), "topk: k is 6");
   EXPECT_FAILURE(stridon_problem_parse("topk x=bool[5]", &problem), STRIDON_TYPE_ERROR, "bool");
   EXPECT_FAILURE(
-      stridon_buffer_create((stridon_device){STRIDON_DEVICE_CUDA, 999}, 1, NULL, &buffer),
+      stridon_buffer_create((stridon_device){STRIDON_DEVICE_CUDA, 999}, 1, nullptr, &buffer),
       STRIDON_MACHINE_ERROR, "cuda:999 cannot be used");
-  EXPECT_FAILURE(stridon_buffer_create((stridon_device){STRIDON_DEVICE_HIP, 999}, 1, NULL, &buffer),
-                 STRIDON_MACHINE_ERROR, "hip:999 cannot be used");
-  EXPECT(problem == NULL && buffer == NULL);
+  EXPECT_FAILURE(
+      stridon_buffer_create((stridon_device){STRIDON_DEVICE_HIP, 999}, 1, nullptr, &buffer),
+      STRIDON_MACHINE_ERROR, "hip:999 cannot be used");
+  EXPECT(problem == nullptr && buffer == nullptr);
 }
 
 static void* fail_on_this_thread(void* unused) {
   EXPECT(strcmp(stridon_last_error(), "") == 0);
-  EXPECT_BAD_VALUE(stridon_thread_count(NULL), "threads is null");
+  EXPECT_BAD_VALUE(stridon_thread_count(nullptr), "threads is null");
   return unused;
 }
 
 static void the_last_error_outlasts_successes_and_other_threads(void) {
-  EXPECT_BAD_VALUE(stridon_device_count(NULL), "count is null");
+  EXPECT_BAD_VALUE(stridon_device_count(nullptr), "count is null");
   pthread_t thread;
-  EXPECT(pthread_create(&thread, NULL, fail_on_this_thread, NULL) == 0);
-  EXPECT(pthread_join(thread, NULL) == 0);
-  EXPECT_OK(stridon_synchronize(cpu, NULL));
+  EXPECT(pthread_create(&thread, nullptr, fail_on_this_thread, nullptr) == 0);
+  EXPECT(pthread_join(thread, nullptr) == 0);
+  EXPECT_OK(stridon_synchronize(cpu, nullptr));
   EXPECT(strcmp(stridon_last_error(), "stridon_device_count: count is null") == 0);
 }
 
 static void a_layout_filled_by_hand_promises_16_bytes(void) {
   const stridon_layout layout = {
       .dtype = STRIDON_DTYPE_FLOAT32, .shape = {1, {4}}, .strides = {1, {-1}}};
-  char* text = NULL;
+  char* text = nullptr;
   EXPECT_OK(stridon_layout_text(&layout, &text));
   EXPECT(strcmp(text, "float32[4]:(-1)") == 0);
   stridon_text_destroy(text);
 }
 
 static void defaults_are_those_of_cpp(void) {
-  const stridon_layout inputs[] = {host_tensor(NULL, "float32[1,1,4]").layout,
-                                   host_tensor(NULL, "float32[1,1,2]").layout};
+  const stridon_layout inputs[] = {host_tensor(nullptr, "float32[1,1,4]").layout,
+                                   host_tensor(nullptr, "float32[1,1,2]").layout};
   stridon_pool_args pool = stridon_pool_defaults();
   pool.window = (stridon_dims){1, {2}};
   const struct {
@@ -179,9 +189,9 @@ static void defaults_are_those_of_cpp(void) {
        "conv x=float32[1,1,4] w=float32[1,1,2]"},
   };
   for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i) {
-    stridon_problem* problem = NULL;
-    char* text = NULL;
-    EXPECT_OK(stridon_problem_create(&cases[i].operation, inputs, cases[i].input_count, NULL, 0,
+    stridon_problem* problem = nullptr;
+    char* text = nullptr;
+    EXPECT_OK(stridon_problem_create(&cases[i].operation, inputs, cases[i].input_count, nullptr, 0,
                                      &problem));
     EXPECT_OK(stridon_problem_text(problem, &text));
     EXPECT(strcmp(text, cases[i].text) == 0);
@@ -209,15 +219,15 @@ static void a_cached_call_allocates_nothing(void) {
   const stridon_tensor x = host_tensor(source, "float32[4]");
   const stridon_tensor y = host_tensor(target, "float32[4]");
   EXPECT(__sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_release) != 0);
-  EXPECT_OK(stridon_relayout(&x, &y, NULL, NULL));
+  EXPECT_OK(stridon_relayout(&x, &y, nullptr, nullptr));
   EXPECT(allocations > 0);
   allocations = 0;
-  EXPECT_OK(stridon_relayout(&x, &y, NULL, NULL));
+  EXPECT_OK(stridon_relayout(&x, &y, nullptr, nullptr));
   EXPECT(allocations == 0 && memcmp(source, target, sizeof source) == 0);
 }
 #endif
 
-int main(void) {
+int main() {
   null_arguments_are_named();
   unknown_codes_are_refused();
   sizes_past_their_limits_are_refused();

@@ -133,15 +133,14 @@ LayerCase expansion_case(Block block, bool checks_means) {
     }
     return means;
   };
-  return {
-      fmt::format("expansion #{} with stride {}, padding {} and {}", block.rank,
-                  block.depthwise.stride, block.depthwise.padding, block.depthwise.padding_after),
-      inputs,
-      checks_means ? problem.means : y,
-      recipe,
-      signed_noise,
-      reference,
-      &DeviceInfo::matrix_tiles};
+  return {formatted("expansion #{} with stride {}, padding {} and {}", block.rank,
+                    block.depthwise.stride, block.depthwise.padding, block.depthwise.padding_after),
+          inputs,
+          checks_means ? problem.means : y,
+          recipe,
+          signed_noise,
+          reference,
+          &DeviceInfo::matrix_tiles};
 }
 
 LayerCase gate_case(DType dtype, const Dims& x, std::int64_t outputs, std::size_t rank = 0) {
@@ -158,7 +157,7 @@ LayerCase gate_case(DType dtype, const Dims& x, std::int64_t outputs, std::size_
     }
     return convolve(problem, exact(gated), in[1], in[2]);
   };
-  return {fmt::format("gate #{}", rank),
+  return {formatted("gate #{}", rank),
           inputs,
           problem.y,
           [=](const DeviceInfo& device) {

@@ -37,7 +37,7 @@ static_assert(generators.size() == std::variant_size_v<Operation>, "an operator 
 /// A problem's text, then optionally '|' and the kinds of data to try.
 Case parse_line(const std::string& line, int number) {
   const std::size_t bar = std::min(line.find('|'), line.size());
-  Case parsed{fmt::format("line_{}", number), Problem::parse(line.substr(0, bar)), {}};
+  Case parsed{formatted("line_{}", number), Problem::parse(line.substr(0, bar)), {}};
   std::istringstream words(line.substr(std::min(bar + 1, line.size())));
   for (std::string word; words >> word;) parsed.kinds.push_back(parse_data_kind(word));
   if (parsed.kinds.empty()) parsed.kinds = telling_data_kinds(parsed.problem);
@@ -76,7 +76,7 @@ std::vector<Case> fixed_cases(const std::string& op) {
     for (std::string line; std::getline(lines, line); ++number) {
       if (line.empty() || line.starts_with('#')) continue;
       cases.push_back(
-          blame(fmt::format("{}:{}", file.path, number), [&] { return parse_line(line, number); }));
+          blame(formatted("{}:{}", file.path, number), [&] { return parse_line(line, number); }));
     }
   }
   return cases;
@@ -88,7 +88,7 @@ Case random_case(const std::string& op, std::uint64_t seed, std::uint64_t number
   const Problem problem = draw_problem(number % 2 == 0 ? source.ordinary : source.awkward, dice);
   std::vector<DataKind> kinds = telling_data_kinds(problem);
   while (kinds.size() > 3) kinds.erase(kinds.begin() + dice.between(0, std::ssize(kinds) - 1));
-  return {fmt::format("random_{}", number), problem, kinds};
+  return {formatted("random_{}", number), problem, kinds};
 }
 
 std::vector<Case> all_cases(const std::string& op) {

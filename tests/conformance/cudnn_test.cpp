@@ -82,7 +82,7 @@ TEST_F(Cudnn, EachPassIsRightThroughItsCopies) {
 
 TEST_F(Cudnn, OffersOnlyTheEnginesThatKeepTheContract) {
   const auto engine = [](int number, int rank, const char* layout) {
-    return fmt::format("cuDNN 9.12.34, engine {} k14={}, channels-{}", number, rank, layout);
+    return formatted("cuDNN 9.12.34, engine {} k14={}, channels-{}", number, rank, layout);
   };
   EXPECT_THAT(summaries(wide), ElementsAre(engine(67, 8, "last"), engine(67, 9, "last")));
   const std::string single = "conv x=float32[1,8,9,9] w=float32[8,8,3,3]";

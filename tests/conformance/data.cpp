@@ -1,7 +1,5 @@
 #include "conformance/data.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -236,11 +234,11 @@ struct InputMaker {
 
 }  // namespace
 
-std::string_view name(DataKind kind) { return names[static_cast<std::size_t>(kind)]; }
+std::string_view name(DataKind kind) { return names[std::to_underlying(kind)]; }
 
 DataKind parse_data_kind(std::string_view text) {
   const auto* const found = std::ranges::find(names, text);
-  require(found != names.end(), "'{}' is not one of {}", text, fmt::join(names, ", "));
+  require(found != names.end(), "'{}' is not one of {}", text, join(names, ", "));
   return static_cast<DataKind>(found - names.begin());
 }
 

@@ -14,7 +14,7 @@ void for_each_trial(const Problem& problem, const std::vector<DataKind>& kinds,
   const std::uint64_t seed = settings().seed;
   for (const DataKind kind : settings().data.empty() ? kinds : settings().data) {
     check(Trial(problem, make_inputs(problem, kind, seed)),
-          fmt::format("STRIDON_TEST_DATA={} STRIDON_TEST_SEED={}", name(kind), seed));
+          formatted("STRIDON_TEST_DATA={} STRIDON_TEST_SEED={}", name(kind), seed));
     if (testing::Test::HasFailure()) break;  // The other kinds would most likely say the same.
   }
 }
@@ -25,7 +25,7 @@ void expect_no_fault(const Problem& problem, const TestDevice& device, const std
                      const std::string& data, const FaultFinder& find_fault) {
   const Choice choice =
       choose(problem, device.backend->info(), {.algorithm = candidate, .reproducible = false});
-  const std::string description = fmt::format(
+  const std::string description = formatted(
       "  {} on {}: {}\n"
       "  STRIDON_TEST_PROBLEM='{}' {} STRIDON_TEST_DEVICES={} STRIDON_TEST_ALGORITHM='{}'",
       candidate, device.name, choice.explanation.choice.summary, problem.text(), data, device.name,

@@ -67,7 +67,7 @@ LayerCase case_of(const ElementwiseProblem& problem,
                   const std::function<double(int, std::int64_t)>& data = small_integer) {
   std::string text = "formulas";
   for (const auto& term : problem.expression.terms) {
-    text += fmt::format(" {}", static_cast<int>(term.formula));
+    text += formatted(" {}", static_cast<int>(term.formula));
   }
   return {text,
           problem.inputs,

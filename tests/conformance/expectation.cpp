@@ -220,11 +220,11 @@ std::optional<std::string> Expectation::find_mistake(const Problem& problem,
     const Values& output = outputs[which];
     const std::optional<std::int64_t> i = first_wrong(*this, answers[which], output);
     if (!i) continue;
-    return fmt::format("{}{} is {}, but must be {}{}{}", problem.output_names()[which],
-                       output.position_text(*i), output.element_text(*i),
-                       answers[which].element_text(*i),
-                       errors.empty() ? "" : fmt::format(" within {:.3g}, rounded", errors[*i]),
-                       rule == Rule::same_rows ? ", with each row ordered by index" : "");
+    return formatted("{}{} is {}, but must be {}{}{}", problem.output_names()[which],
+                     output.position_text(*i), output.element_text(*i),
+                     answers[which].element_text(*i),
+                     errors.empty() ? "" : formatted(" within {:.3g}, rounded", errors[*i]),
+                     rule == Rule::same_rows ? ", with each row ordered by index" : "");
   }
   return std::nullopt;
 }

@@ -45,7 +45,7 @@ LayerCase case_of(const GatherProblem& problem) {
     const auto reach = static_cast<double>(problem.x.shape[problem.axis] + 1);
     return std::floor((2 * noise(2, place) - 1) * reach);
   };
-  return {fmt::format("gather along {}, by element: {}", problem.axis, problem.by_element),
+  return {formatted("gather along {}, by element: {}", problem.axis, problem.by_element),
           {problem.x, problem.indices},
           problem.y,
           [problem](const DeviceInfo& device) { return gather_recipe(problem, device); },

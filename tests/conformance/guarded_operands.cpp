@@ -142,9 +142,9 @@ std::optional<std::string> GuardedOperands::find_difference(
         first_difference(output.at(0), second[i].at(0), output.size() * output.width());
     if (!byte) continue;
     const std::int64_t element = *byte / output.width();
-    return fmt::format("{}{} is {}, but {} with other poison and another order of threads",
-                       outputs_[i].name, output.position_text(element),
-                       output.element_text(element), second[i].element_text(element));
+    return formatted("{}{} is {}, but {} with other poison and another order of threads",
+                     outputs_[i].name, output.position_text(element), output.element_text(element),
+                     second[i].element_text(element));
   }
   return std::nullopt;
 }

@@ -87,8 +87,8 @@ Fault check_samples(const Tensors& inputs, const Tensors& outputs, const Oracle&
         const Dims position = outputs[which].position_of(start + i);
         const Values right(found.dtype(), {}, {oracle(inputs, position)[which]});
         if (found.number(i) == right.number(0)) continue;
-        return fmt::format("output {} at {} is {}, but must be {}", which, position,
-                           found.element_text(i), right.element_text(0));
+        return formatted("output {} at {} is {}, but must be {}", which, position,
+                         found.element_text(i), right.element_text(0));
       }
     }
   }
@@ -106,9 +106,9 @@ void expect_on_fast_devices(const std::string& text, const FaultFinder& find_fau
     const std::string chosen = choose(problem, device.backend->info()).explanation.choice.name;
     EXPECT_NE(chosen, "") << "no algorithm on " << device.name << " takes " << text;
     for (const Offer& offer : offers(problem, device.backend->info())) {
-      const std::string name = fmt::format("{}#0", offer.algorithm);
+      const std::string name = formatted("{}#0", offer.algorithm);
       const bool suited = offer.proposal.objection.empty() && offer.algorithm != "reference";
-      if ((!suited && name != chosen) || std::ranges::count(selected, name) == 0) continue;
+      if ((!suited && name != chosen) || !std::ranges::contains(selected, name)) continue;
       expect_no_fault(problem, device, name, "", find_fault);
       ++tried;
     }
@@ -313,7 +313,7 @@ TEST(Huge, PoolGradientHasTheSameBitsOnEachRun) {
         const Values first = run(*device.backend, plan, inputs)[0].read(0, count);
         const Values second = run(*device.backend, plan, inputs)[0].read(0, count);
         const auto byte = first_difference(first.at(0), second.at(0), count * first.width());
-        return byte ? Fault(fmt::format("two runs differ at byte {}", *byte)) : std::nullopt;
+        return byte ? Fault(formatted("two runs differ at byte {}", *byte)) : std::nullopt;
       });
 }
 
@@ -328,9 +328,9 @@ TEST(Huge, ConvolutionWithOnlyItsOutputPast2To31Elements) {
 TEST(Huge, DenseConvolutionPast2To31Elements) {
   for (const std::string layout : {"first", "last"}) {
     const std::string map = "float16[66,32,1024,1024]:" + layout;
-    expect_convolution(fmt::format("conv x={} w=float16[32,32,3,3] padding=1", map));
+    expect_convolution(formatted("conv x={} w=float16[32,32,3,3] padding=1", map));
     expect_filter_gradient(
-        fmt::format("conv_backward_filter grad={0} x={0} dw=float16[32,32,3,3] padding=1", map));
+        formatted("conv_backward_filter grad={0} x={0} dw=float16[32,32,3,3] padding=1", map));
   }
 }
 

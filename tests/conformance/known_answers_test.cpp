@@ -42,7 +42,7 @@ std::vector<Numbers> heads_of_rows(const Numbers& x, int n, int k) {
   std::vector<Numbers> answers(2);
   for (auto row = x.begin(); row != x.end(); row += n) {
     std::vector<int> order(n);
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::stable_sort(order, std::greater{}, [&](int i) { return row[i]; });
     for (const int i : std::span(order).first(k)) {
       answers[0].push_back(row[i]);
@@ -86,7 +86,7 @@ TEST(KnownAnswer, TopKOfTiesIsAPrefixOfOneOrder) {
   const Numbers values{5, 5, 4, 2, 1};
   const Numbers indices{2, 4, 3, 1, 0};
   for (int k = 1; k <= 5; ++k) {
-    expect_answers(fmt::format("topk x=float32[5] k={}", k), {{1, 2, 5, 4, 5}},
+    expect_answers(formatted("topk x=float32[5] k={}", k), {{1, 2, 5, 4, 5}},
                    {{values.begin(), values.begin() + k}, {indices.begin(), indices.begin() + k}});
   }
 }

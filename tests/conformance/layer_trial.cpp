@@ -73,7 +73,7 @@ void expect_answers(const LayerCase& tested, Emulated emulated) {
 
   for (const TestDevice& device : test_devices()) {
     if (!takes_it(device)) continue;
-    const std::string subject = fmt::format("{} on {}", describe(tested), device.name);
+    const std::string subject = formatted("{} on {}", describe(tested), device.name);
     SCOPED_TRACE(subject);
     const Activity activity("  " + subject);
     const TargetScope scope(device);
@@ -94,8 +94,8 @@ void expect_answers(const LayerCase& tested, Emulated emulated) {
       const Values& y = results[0];
       for (std::int64_t i = 0; i < y.size(); ++i) {
         if (agrees(y.number(i), answers[i], y.dtype())) continue;
-        FAIL() << fmt::format("y{} is {}, but must be within {:.3g} of {:.9g}", y.position_text(i),
-                              y.element_text(i), answers[i].bound, answers[i].value);
+        FAIL() << formatted("y{} is {}, but must be within {:.3g} of {:.9g}", y.position_text(i),
+                            y.element_text(i), answers[i].bound, answers[i].value);
       }
       ASSERT_EQ(operands.find_difference(results, run(1)).value_or(""), "");
     } catch (const Error& error) {

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <map>
+#include <print>
 
 #include "api/planning.h"
 #include "api/tuning/comparison.h"
@@ -41,7 +42,7 @@ bool is_left_to_other_emulator(const Case& tested, const TestDevice& device,
   const auto hash = std::hash<std::string>{}(tested.problem.text() + (random ? "" : candidate));
   const TestDevice* const taker = find_emulated_device(hash % 2 == 0 ? 64 : 32);
   if (&device == taker) return false;
-  return random || std::ranges::count(taker->candidates(tested.problem), candidate) != 0;
+  return random || std::ranges::contains(taker->candidates(tested.problem), candidate);
 }
 
 void check_case(const Case& tested) {
@@ -137,7 +138,7 @@ void check_given_problem() {
   const Problem problem = Problem::parse(settings().problem);
   const int tried = expect_conformance(problem, telling_data_kinds(problem));
   EXPECT_GT(tried, 0) << "no selected algorithm takes the problem on a selected device";
-  fmt::print("{}\n{} plans tried\n", problem.text(), tried);
+  std::println("{}\n{} plans tried", problem.text(), tried);
 }
 
 void add_tests() {
@@ -153,7 +154,7 @@ void add_tests() {
       add_test(op, tested.name, tested.problem.text(), [tested] { check_case(tested); });
     }
     for (int target = 0; target < std::ssize(sampled_targets); ++target) {
-      add_test(op, fmt::format("sample_on_{}", sampled_targets.at(target)), "",
+      add_test(op, formatted("sample_on_{}", sampled_targets.at(target)), "",
                [op, target] { check_sample(op, target); });
     }
     add_test(op, "every_algorithm_is_exercised", "",
@@ -172,7 +173,7 @@ int main(int argc, char** argv) {
   try {
     stridon::test::add_tests();
   } catch (const stridon::Error& error) {
-    fmt::print(stderr, "{}\n", error.what());
+    std::println(stderr, "{}", error.what());
     return 2;
   }
   return RUN_ALL_TESTS();

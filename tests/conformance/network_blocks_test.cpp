@@ -18,7 +18,7 @@ std::pair<int, network::Constant> weights(int value, const Dims& shape) {
   std::vector<float> numbers(Layout::contiguous(DType::float32, shape).elements());
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = static_cast<float>(noise(value, static_cast<std::int64_t>(i)) - 0.5) /
-                 (std::ranges::count(shape, 64) != 0 ? 4.0F : 1.0F);
+                 (std::ranges::contains(shape, 64) ? 4.0F : 1.0F);
   }
   return {value, network::Constant::of(DType::float32, shape, numbers)};
 }
@@ -126,7 +126,7 @@ Outcome run(const network::Model& model, Backend& backend, const NetworkOptions&
   network.bind_input("x", {x.data(), layout});
   network.bind_output("y", {outcome.y.data(), layout});
   for (const LayerProfile& layer : network.profile(1)) {
-    outcome.algorithms += fmt::format("{} by {}\n", layer.operators, layer.algorithm);
+    outcome.algorithms += formatted("{} by {}\n", layer.operators, layer.algorithm);
   }
   return outcome;
 }

@@ -85,9 +85,9 @@ std::vector<Answer> reference(const NormalizeProblem& problem,
 
 LayerCase case_of(NormalizeProblem problem, double offset = 0) {
   if (!problem.y.present()) problem.y = problem.x;
-  return {fmt::format("normalization {} over {} in {} groups, activation {}",
-                      static_cast<int>(problem.normalization), problem.axes, problem.groups,
-                      static_cast<int>(problem.activation)),
+  return {formatted("normalization {} over {} in {} groups, activation {}",
+                    static_cast<int>(problem.normalization), problem.axes, problem.groups,
+                    static_cast<int>(problem.activation)),
           {problem.x, problem.scale, problem.bias},
           problem.y,
           [problem](const DeviceInfo& device) { return normalize_recipe(problem, device); },

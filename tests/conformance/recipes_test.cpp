@@ -17,7 +17,8 @@ std::size_t kernels_for_changing_shapes(const std::string& pattern) {
   std::set<std::string> sources;
   for (int width = 90; width <= 480; width += 3) {
     const int batch = 1 + width * 5 % 8;
-    const Problem problem = Problem::parse(fmt::format(fmt::runtime(pattern), batch, width));
+    const Problem problem =
+        Problem::parse(formatted_from(pattern, std::make_format_args(batch, width)));
     const DeviceInfo h100 = describe_target("sm_90");
     for (const KernelLaunch& launch : launches_of(choose(offers(problem, h100), h100).recipe)) {
       sources.insert(launch.kernel.source());

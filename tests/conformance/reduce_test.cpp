@@ -56,7 +56,7 @@ LayerCase case_of(const ReduceProblem& problem) {
       return u < 0.004 ? 2.0 : (u < 0.5 && problem.x.dtype != uint8 ? -1.0 : 1.0);
     return is_float(problem.x.dtype) ? 4 * u - 1.5 : std::floor(200 * u) - 80;
   };
-  return {fmt::format("reduction {}", static_cast<int>(problem.reduction)),
+  return {formatted("reduction {}", static_cast<int>(problem.reduction)),
           {problem.x},
           problem.y,
           [problem](const DeviceInfo& device) { return reduce_recipe(problem, device); },
@@ -85,7 +85,7 @@ TEST(Reduce, AlongRows) {
   // These share their kernels, with teams from one thread to a block, and then several blocks.
   for (const std::int64_t rows : {1, 70}) {
     for (const std::int64_t length : {8, 96, 1000}) {
-      expect_answers(case_of(mean, fmt::format("float16[{},{}]", rows + 1, length), {rows + 1, 1}),
+      expect_answers(case_of(mean, formatted("float16[{},{}]", rows + 1, length), {rows + 1, 1}),
                      Emulated::both);
     }
   }

@@ -59,23 +59,22 @@ constexpr double largest_input = 100;
 LayerCase case_of(const ResizeProblem& problem) {
   // Four roundings along each of three axes.
   const double bound = problem.interpolation == linear ? 12 * rounding * largest_input : 0;
-  return {
-      fmt::format("interpolation {}, coordinates {}, rounding {}, {} scales",
-                  static_cast<int>(problem.interpolation), static_cast<int>(problem.coordinates),
-                  static_cast<int>(problem.rounding), problem.scales.size()),
-      {problem.x},
-      problem.y,
-      [problem](const DeviceInfo& device) { return resize_recipe(problem, device); },
-      [](int input, std::int64_t place) { return largest_input * noise(input, place); },
-      [problem, bound](const auto& inputs) {
-        std::vector<Answer> answers;
-        answers.reserve(problem.y.elements());
-        for (std::int64_t i = 0; i < problem.y.elements(); ++i) {
-          answers.push_back(
-              {plain_sample(problem, inputs[0], coordinates_of(problem.y.shape, i), 0), bound});
-        }
-        return answers;
-      }};
+  return {formatted("interpolation {}, coordinates {}, rounding {}, {} scales",
+                    static_cast<int>(problem.interpolation), static_cast<int>(problem.coordinates),
+                    static_cast<int>(problem.rounding), problem.scales.size()),
+          {problem.x},
+          problem.y,
+          [problem](const DeviceInfo& device) { return resize_recipe(problem, device); },
+          [](int input, std::int64_t place) { return largest_input * noise(input, place); },
+          [problem, bound](const auto& inputs) {
+            std::vector<Answer> answers;
+            answers.reserve(problem.y.elements());
+            for (std::int64_t i = 0; i < problem.y.elements(); ++i) {
+              answers.push_back(
+                  {plain_sample(problem, inputs[0], coordinates_of(problem.y.shape, i), 0), bound});
+            }
+            return answers;
+          }};
 }
 
 ResizeProblem resizing(Interpolation interpolation, const std::string& x, const Dims& shape) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <print>
 
 #include "api/planning.h"
 #include "conformance/driver.h"
@@ -70,7 +71,7 @@ class Rocm : public testing::Test {
                      const std::function<std::string()>& body) const {
     const auto report = [&] {
       setenv(variable, value, 1);
-      fmt::print(stderr, "{}", body());
+      std::print(stderr, "{}", body());
       std::filesystem::remove_all(cache.path());
       _exit(0);
     };

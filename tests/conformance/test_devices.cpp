@@ -15,7 +15,7 @@ void add_cpu_targets(std::vector<TestDevice>& found, const std::string& wanted) 
   Backend& backend = backend_of({});  // It names itself after the best target, so it comes first.
   const std::size_t before = found.size();
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    const std::string name = fmt::format("cpu:{}", hwy::TargetName(target));
+    const std::string name = formatted("cpu:{}", hwy::TargetName(target));
     if (wanted == "cpu" || wanted == name) found.push_back({name, &backend, nullptr, target});
   }
   require(found.size() > before, "'{}' is not a Highway target of this machine", wanted);
@@ -93,7 +93,7 @@ const std::vector<TestDevice>& test_devices() {
 
 const TestDevice* find_emulated_device(int wave_size) {
   const auto found =
-      std::ranges::find(test_devices(), fmt::format("wave{}", wave_size), &TestDevice::name);
+      std::ranges::find(test_devices(), formatted("wave{}", wave_size), &TestDevice::name);
   return found == test_devices().end() ? nullptr : &*found;
 }
 

@@ -55,14 +55,14 @@ std::string Values::position_text(std::int64_t i) const {
     position[axis] = i % shape_[axis];
     i /= shape_[axis];
   }
-  return fmt::format("{}", position);
+  return formatted("{}", position);
 }
 
 std::string Values::element_text(std::int64_t i) const {
   std::string hex = "0x";
-  for (int byte = width_ - 1; byte >= 0; --byte) hex += fmt::format("{:02x}", at(i)[byte]);
+  for (int byte = width_ - 1; byte >= 0; --byte) hex += formatted("{:02x}", at(i)[byte]);
   try {
-    return fmt::format("{:.9g} ({})", number(i), hex);
+    return formatted("{:.9g} ({})", number(i), hex);
   } catch (const TypeError&) {
     return hex;  // Only relayout takes this dtype, and to it they are just bits.
   }

@@ -47,7 +47,7 @@ class Emulator::HostKernel final : public LoadedKernel {
 };
 
 Emulator::Emulator(std::string_view architecture) : info_(describe_target(architecture)) {
-  info_.name = fmt::format("emulated {}", architecture);
+  info_.name = formatted("emulated {}", architecture);
   info_.processors = 4;
 }
 

@@ -1,7 +1,6 @@
 #include "emulator/host_compiler.h"
 
 #include <fcntl.h>
-#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,7 +47,7 @@ std::string text_of(const std::string& path) {
 /// Pastes in each included file, once. Messages still name the right file and line.
 std::string flatten(const std::string& path, const std::string& text, std::set<std::string>& seen) {
   constexpr std::string_view directive = "#include \"";
-  std::string flat = fmt::format("#line 1 \"{}\"\n", path);
+  std::string flat = formatted("#line 1 \"{}\"\n", path);
   std::istringstream lines(text);
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
@@ -60,7 +59,7 @@ std::string flatten(const std::string& path, const std::string& text, std::set<s
           included.starts_with("kernel/platform_") && !included.ends_with("_host.h");
       if (!foreign && seen.insert(included).second) {
         flat += flatten(included, text_of(included), seen);
-        flat += fmt::format("#line {} \"{}\"\n", number, path);
+        flat += formatted("#line {} \"{}\"\n", number, path);
       }
     } else if (line != "#pragma once") {
       flat += line;
@@ -86,7 +85,7 @@ std::vector<std::string> compiler_command(int wave_size) {
                                    "-fno-rtti",
                                    "-fno-strict-aliasing",
                                    "-ffp-contract=off",
-                                   fmt::format("-DSTRIDON_WAVE_SIZE={}", wave_size)};
+                                   formatted("-DSTRIDON_WAVE_SIZE={}", wave_size)};
   if (sanitized) {
     command.insert(command.end(), {"-fsanitize=address,alignment", "-fno-sanitize-recover=all",
                                    "-fno-sanitize-address-use-after-scope"});
@@ -119,7 +118,7 @@ bool succeeds(std::vector<std::string> command, const fs::path& log) {
 void build_library(const fs::path& library, std::vector<std::string> command,
                    const std::string& source) {
   fs::create_directories(library.parent_path());
-  const std::string draft = fmt::format("{}.{}", library.string(), gettid());
+  const std::string draft = formatted("{}.{}", library.string(), gettid());
   std::ofstream(draft + ".cpp") << source;
   command.insert(command.end(), {draft + ".cpp", "-o", draft});
   const bool compiled = succeeds(command, draft + ".log");
@@ -137,10 +136,10 @@ EntryPoint compile_for_host(const std::string& entry_source, const std::string& 
   std::set<std::string> seen;
   const std::string source = flatten("entry", prelude + entry_source, seen);
   const std::vector<std::string> command = compiler_command(wave_size);
-  const std::string key = fmt::format("{} {}\n{}", __VERSION__, fmt::join(command, " "), source);
-  const fs::path library = fs::path(STRIDON_EMULATOR_CACHE) /
-                           fmt::format("{}-{:016x}.so", name.substr(name.find('_') + 1),
-                                       XXH3_64bits(key.data(), key.size()));
+  const std::string key = formatted("{} {}\n{}", __VERSION__, join(command, " "), source);
+  const fs::path library =
+      fs::path(STRIDON_EMULATOR_CACHE) / formatted("{}-{:016x}.so", name.substr(name.find('_') + 1),
+                                                   XXH3_64bits(key.data(), key.size()));
   if (!fs::exists(library)) build_library(library, command, source);
   return SharedLibrary({library.string()}, "a kernel could not be loaded")[name.c_str()];
 }

@@ -40,7 +40,7 @@ struct Thread {
 
   std::string place() const {
     return status == Status::waits_for_wave ? operation->name
-                                            : fmt::format("sync_block ({})", barrier);
+                                            : formatted("sync_block ({})", barrier);
   }
 };
 

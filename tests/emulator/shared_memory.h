@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "core/errors.h"
@@ -28,12 +28,13 @@ class SharedMemory {
 
   void require_intact_guards() {
     allow_access(memory_.data(), memory_.size());
-    forget_contents();
-    const auto intact = [&](std::uint8_t byte) { return byte == poison_; };
-    const auto damage = std::ranges::find_if_not(memory_, intact);
-    if (damage == memory_.end()) return;
-    fail<Error>("byte {} of shared memory was written, but the launch has {} bytes",
-                &*damage - data(), bytes_);
+    for (const std::uint8_t* guard : {memory_.data(), data() + bytes_}) {
+      for (const std::uint8_t& byte : std::span(guard, guard_bytes)) {
+        if (byte == poison_) continue;
+        fail<Error>("byte {} of shared memory was written, but the launch has {} bytes",
+                    &byte - data(), bytes_);
+      }
+    }
   }
 
  private:

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <print>
 #include <set>
 
 #include "core/layouts.h"
@@ -114,8 +115,8 @@ std::vector<std::string> exercise(const fs::path& path, std::mt19937_64 random) 
   std::vector<std::string> outcomes{"ran"};
   for (const network::Stage& stage : executable->stages) {
     const Layout& y = stage.outputs[0].layout;
-    outcomes.push_back(fmt::format("{} {} {} {}", stage.description.operators.substr(0, 24),
-                                   stage.description.algorithm, y.dtype, y.rank()));
+    outcomes.push_back(formatted("{} {} {} {}", stage.description.operators.substr(0, 24),
+                                 stage.description.algorithm, y.dtype, y.rank()));
   }
   return outcomes;
 }
@@ -157,7 +158,7 @@ class Campaign {
 
   void finish() const {
     fs::remove(path_);
-    fmt::print("{} models compiled, with {} distinct outcomes\n", compiled_, outcomes_.size());
+    std::println("{} models compiled, with {} distinct outcomes", compiled_, outcomes_.size());
   }
 
  private:
@@ -189,7 +190,7 @@ void fuzz(const fs::path& folder, std::int64_t cases, std::uint64_t seed) {
 // NOLINTNEXTLINE(bugprone-exception-escape): that is a finding, and should end with a stack trace.
 int main(int argc, char** argv) {
   if (argc != 4) {
-    fmt::print(stderr, "usage: stridon_fuzz FOLDER CASES SEED\n");
+    std::println(stderr, "usage: stridon_fuzz FOLDER CASES SEED");
     return 2;
   }
   stridon::fuzz::fuzz(argv[1], std::stoll(argv[2]), std::stoull(argv[3]));

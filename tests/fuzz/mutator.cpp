@@ -143,7 +143,7 @@ class Mutator {
     for (int attempt = 0; attempt < 200; ++attempt) {
       const std::string& bytes = any_of(corpus_);
       onnx::ModelProto other;
-      if (bytes.size() > 2000 || bytes.find(node.op_type()) == std::string::npos) continue;
+      if (bytes.size() > 2000 || !bytes.contains(node.op_type())) continue;
       other.ParsePartialFromString(bytes);
       for (const onnx::NodeProto& kin : other.graph().node()) {
         if (kin.op_type() != node.op_type() || kin.attribute().empty()) continue;

@@ -38,10 +38,14 @@ execute_process(COMMAND pkg-config --cflags --libs stridon OUTPUT_VARIABLE libra
                 COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(library_flags UNIX_COMMAND "${library_flags}")
 
+# Other languages' tools read the C header too.
+run(${c_compiler} -std=c99 -pedantic -Werror -fsyntax-only -xc ${source}/include/stridon/stridon.h
+    -Wno-pragma-once-outside-header -I${source}/include)
+
 # Builds a C program, and checks what it prints when it is given the remaining arguments.
 function(run_c file expected)
   cmake_path(GET file STEM name)
-  run(${c_compiler} -std=c99 -pedantic -Wall -Wextra -Wstrict-prototypes -Werror -pthread ${flags}
+  run(${c_compiler} -std=c23 -pedantic -Wall -Wextra -Wstrict-prototypes -Werror -pthread ${flags}
       ${source}/${file} -o ${scratch}/${name} ${library_flags})
   execute_process(COMMAND ${scratch}/${name} ${ARGN} OUTPUT_VARIABLE output
                   COMMAND_ERROR_IS_FATAL ANY)

@@ -94,7 +94,7 @@ def folder_of(header):
 def expect_agreement(theirs, ours, checks, flags=()):
     source = "".join(f"#include <{header}>\n" for header in (theirs, *ours)) + PRELUDE
     source += "\n".join(checks)
-    command = ["c++", "-std=c++20", "-fsyntax-only", "-w", "-D__HIP_PLATFORM_AMD__", *flags]
+    command = ["c++", "-std=c++23", "-fsyntax-only", "-w", "-D__HIP_PLATFORM_AMD__", *flags]
     command += [f"-I{path}" for path in (folder_of(theirs), SOURCE, SOURCE.parent / "include")]
     done = subprocess.run([*command, "-xc++", "-"], input=source, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

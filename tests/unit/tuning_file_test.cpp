@@ -65,7 +65,7 @@ TEST_F(TuningFileTest, ReadsFilesThatAreJoinedHoweverTheFirstEnds) {
   const std::string half = first_format.substr(0, 90);
   for (const std::string& first :
        {half, half + std::string(9, '\0'), std::string("\xef\xbb\xbf")}) {
-    write(fmt::format("{0}{1}{1}", first, first_format));
+    write(formatted("{0}{1}{1}", first, first_format));
     EXPECT_EQ(find(key_for("old")).size(), 4);
   }
 }
@@ -140,8 +140,7 @@ TEST_F(TuningFileTest, RefusesAnyOtherFileAndLeavesItAlone) {
                                        negative,
                                        "\xff\xfe{"};
   for (const std::string& line : lines) {
-    const std::string text =
-        fmt::format("{}\n{}{}", first_format, line, line == "notes" ? "" : "\n");
+    const std::string text = formatted("{}\n{}{}", first_format, line, line == "notes" ? "" : "\n");
     write(text);
     EXPECT_THAT([&] { add("p"); }, throws("the tuning file " + path.string(), "line 2: ")) << line;
     EXPECT_EQ(contents(), text);

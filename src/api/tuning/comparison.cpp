@@ -106,7 +106,7 @@ std::string find_difference(const Problem& problem, const std::vector<Snapshot>&
       return sums_agree<T>(trusted[i], results[i], tolerance, usual_sum(problem));
     };
     if (tolerance == 0 || !with_float_type(problem.outputs()[i].dtype, agree)) {
-      return fmt::format("its {}", problem.output_names()[i]);
+      return formatted("its {}", problem.output_names()[i]);
     }
   }
   return {};

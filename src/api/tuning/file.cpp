@@ -78,7 +78,7 @@ class TuningFile::Handle {
 void TuningFile::read(const Handle& file) {
   const Stamp stamp = file.stamp();
   if (stamp == stamp_) return;
-  blame(fmt::format("the tuning file {}", path_.string()), [&] {
+  blame(formatted("the tuning file {}", path_.string()), [&] {
     const std::string contents = file.contents();
     const std::string_view text = contents;
     Entries entries;
@@ -86,7 +86,7 @@ void TuningFile::read(const Handle& file) {
       const std::string_view line = text.substr(start, text.find('\n', start) - start);
       start += line.size() + 1;
       for (const auto& [key, measured] :
-           blame(fmt::format("line {}", number), [&] { return TuningLine::parse(line); })) {
+           blame(formatted("line {}", number), [&] { return TuningLine::parse(line); })) {
         extend(entries[key], measured);
       }
     }

@@ -40,7 +40,7 @@ void check(Contender& contender, const Sample& sample, const Plan& trusted,
       find_difference(trusted.problem(), answers, sample.results(*contender.plan));
   if (wrong.empty()) return;
   contender.candidate.fault =
-      fmt::format("{} differs from that of {}", wrong, trusted.explain().choice.name);
+      formatted("{} differs from that of {}", wrong, trusted.explain().choice.name);
   contender.plan.reset();
 }
 

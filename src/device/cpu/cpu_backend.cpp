@@ -29,7 +29,7 @@ class CpuBackend final : public Backend {
 
   std::string identity() const override {
     static const std::string model = read_model();
-    return fmt::format("{}{}, {} threads", model, info_.name, thread_count());
+    return formatted("{}{}, {} threads", model, info_.name, thread_count());
   }
 
   std::shared_ptr<void> allocate(std::size_t bytes, Stream /*stream*/) override {
@@ -56,7 +56,7 @@ class CpuBackend final : public Backend {
   }
 
   DeviceInfo info_{
-      .name = fmt::format("CPU with {}", hwy::TargetName(hwy::SupportedAndGeneratedTargets()[0]))};
+      .name = formatted("CPU with {}", hwy::TargetName(hwy::SupportedAndGeneratedTargets()[0]))};
 };
 
 }  // namespace

@@ -92,7 +92,7 @@ class CudaBackend final : public gpu::DriverBackend<Driver> {
     require<Error>(capability >= oldest_capability, "{} is sm_{}, but sm_{} or later is needed",
                    name.data(), capability, oldest_capability);
     starts_early_ = capability >= 90 && driver_version(driver_) >= captures_early_starts;
-    info_ = describe(name.data(), fmt::format("sm_{}", capability));
+    info_ = describe(name.data(), formatted("sm_{}", capability));
     info_.conv_library = cudnn_.get();
   }
 

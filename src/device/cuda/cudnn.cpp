@@ -91,7 +91,7 @@ std::vector<Descriptor> configurations(const Api& api, const Descriptor& graph) 
 bool compiles_at_run_time(const Descriptor& engine) {
   const auto notes =
       engine.get(engine_behavior_note, Type::behavior_note, std::vector<BehaviorNote>(most_notes));
-  return std::ranges::count(notes, BehaviorNote::runtime_compilation) != 0;
+  return std::ranges::contains(notes, BehaviorNote::runtime_compilation);
 }
 
 /// Such as "engine 23 k2=1 k13=0", in the notation of cuDNN's own logs.
@@ -103,8 +103,8 @@ std::string name_of(const Descriptor& engine, const Descriptor& configuration) {
                        knob.get(knob_choice_knob_value));
   }
   std::ranges::sort(knobs);
-  std::string name = fmt::format("engine {}", engine.get(engine_global_index));
-  for (const auto& [type, value] : knobs) name += fmt::format(" k{}={}", type, value);
+  std::string name = formatted("engine {}", engine.get(engine_global_index));
+  for (const auto& [type, value] : knobs) name += formatted(" k{}={}", type, value);
   return name;
 }
 
@@ -147,7 +147,7 @@ class Library final : public ConvLibrary {
       try {
         const Api api{{{name_}, "cuDNN 9 was not found"}};
         const std::size_t number = api.version();
-        version_ = fmt::format("cuDNN {}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+        version_ = formatted("cuDNN {}.{}.{}", number / 10000, number / 100 % 100, number % 100);
         require<Error>(number / 10000 == 9, "{} is version {}, but cuDNN 9 is needed", name_,
                        number);
         api_ = api;
@@ -178,14 +178,14 @@ class Library final : public ConvLibrary {
     const Descriptor engine = configuration.get(enginecfg_engine, Kind::engine_descriptor, 1).at(0);
     const auto notes = engine.get(engine_numerical_note, Type::numerical_note,
                                   std::vector<NumericalNote>(most_notes));
-    const bool reproducible = std::ranges::count(notes, NumericalNote::nondeterministic) == 0;
+    const bool reproducible = !std::ranges::contains(notes, NumericalNote::nondeterministic);
     if (!is_fit_for(conv, engine.get(engine_global_index), notes) || compiles_at_run_time(engine) ||
         (!reproducible &&
          std::ranges::count(found, false, &LibraryEngine::reproducible) == most_others)) {
       return;
     }
-    const std::string summary = fmt::format("{}, {}", version_, name_of(engine, configuration));
-    if (std::ranges::count(found, summary, &LibraryEngine::summary) != 0) return;
+    const std::string summary = formatted("{}, {}", version_, name_of(engine, configuration));
+    if (std::ranges::contains(found, summary, &LibraryEngine::summary)) return;
 
     Descriptor plan(api, Kind::execution_plan_descriptor);
     plan.set(execution_plan_handle, Type::handle, planning_.handle)

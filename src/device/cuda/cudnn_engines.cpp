@@ -11,7 +11,7 @@ namespace {
 /// So only the engines that have passed the conformance suite are used.
 bool is_proven(const LibraryConv& conv, std::int64_t engine) {
   const auto among = [&](std::initializer_list<int> engines) {
-    return std::ranges::count(engines, engine) != 0;
+    return std::ranges::contains(engines, engine);
   };
   if (conv.pass == ConvPass::forward) {
     return among({22, 23, 27, 28, 35, 38, 41, 45, 46, 48, 58, 62, 67, 70});
@@ -37,7 +37,7 @@ bool is_fit_for(const LibraryConv& conv, std::int64_t engine,
   // On float32, tensor cores mean TF32. Where they are allowed, an engine without them is too slow.
   const bool wants_tensor_cores = conv.x.dtype != DType::float32 || conv.tf32;
   return is_proven(conv, engine) && std::ranges::all_of(notes, is_harmless) &&
-         (std::ranges::count(notes, NumericalNote::tensor_core) != 0) == wants_tensor_cores;
+         (std::ranges::contains(notes, NumericalNote::tensor_core)) == wants_tensor_cores;
 }
 
 }  // namespace stridon::cudnn

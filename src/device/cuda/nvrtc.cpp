@@ -21,9 +21,9 @@ std::vector<std::string> library_names(int newest_major) {
   const char* const toolkit = std::getenv("CUDA_HOME");
   std::vector<std::string> names;
   for (int major = newest_major; major >= oldest_major; --major) {
-    const std::string name = fmt::format("libnvrtc.so.{}", major);
+    const std::string name = formatted("libnvrtc.so.{}", major);
     names.push_back(name);
-    names.push_back(fmt::format("{}/lib64/{}", toolkit ? toolkit : "/usr/local/cuda", name));
+    names.push_back(formatted("{}/lib64/{}", toolkit ? toolkit : "/usr/local/cuda", name));
   }
   return names;
 }
@@ -41,7 +41,7 @@ Nvrtc::Nvrtc(int newest_major)
                  oldest_minor);
 }
 
-std::string Nvrtc::version() const { return fmt::format("NVRTC {}.{}", major_, minor_); }
+std::string Nvrtc::version() const { return formatted("NVRTC {}.{}", major_, minor_); }
 
 std::vector<std::string> Nvrtc::options(const std::string& architecture) const {
   // Kernels ask for each fused multiply-add, so that rounding is the same under every compiler.

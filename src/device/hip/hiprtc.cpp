@@ -1,8 +1,8 @@
 #include "device/hip/hiprtc.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
+#include "core/format.h"
 #include "device/hip/libraries.h"
 
 namespace stridon::hip {
@@ -15,8 +15,8 @@ Hiprtc::Hiprtc()
   // hiprtcVersion() does not follow ROCm's releases. The file's name does, unless a wheel holds it.
   std::error_code ignored;
   const std::filesystem::path file = std::filesystem::canonical(library().file(), ignored);
-  version_ = fmt::format("{} of {} bytes", file.filename().string(),
-                         std::filesystem::file_size(file, ignored));
+  version_ = formatted("{} of {} bytes", file.filename().string(),
+                       std::filesystem::file_size(file, ignored));
   // It finds LLVM by its own run path, which a sanitizer's dlopen loses, and then crashes.
   for (const char* const name : {"libamd_comgr.so.3", "libamd_comgr.so.2"}) {
     if (dlopen((file.parent_path() / name).c_str(), RTLD_LAZY | RTLD_LOCAL) != nullptr) break;
@@ -31,8 +31,8 @@ std::vector<std::string> Hiprtc::options(const std::string& architecture) const 
           "-ffp-contract=off",
           "-fno-strict-aliasing",
           "--offload-arch=" + architecture,
-          fmt::format("-DSTRIDON_WAVE_SIZE={}", wave_size_of(architecture)),
-          fmt::format("-DSTRIDON_GRID_WIDTH={}", grid_width)};
+          formatted("-DSTRIDON_WAVE_SIZE={}", wave_size_of(architecture)),
+          formatted("-DSTRIDON_GRID_WIDTH={}", grid_width)};
 }
 
 std::string Hiprtc::source(const Kernel& kernel) const {

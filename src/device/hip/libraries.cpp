@@ -1,9 +1,8 @@
 #include "device/hip/libraries.h"
 
-#include <fmt/format.h>
-
 #include <cstdlib>
 
+#include "core/format.h"
 #include "device/shared_library.h"
 
 namespace stridon::hip {
@@ -14,13 +13,13 @@ std::vector<std::string> library_names(const char* variable, std::string_view st
   std::vector<std::string> names;
   const auto look_in = [&](const std::filesystem::path& folder) {
     for (const int version : versions) {
-      names.push_back(folder / fmt::format("lib{}.so.{}", stem, version));
+      names.push_back(folder / formatted("lib{}.so.{}", stem, version));
     }
   };
   for (const int version : rocm_versions) {
-    const auto runtime = SharedLibrary::file_if_loaded(fmt::format("libamdhip64.so.{}", version));
+    const auto runtime = SharedLibrary::file_if_loaded(formatted("libamdhip64.so.{}", version));
     if (runtime.empty()) continue;
-    names.push_back(runtime.parent_path() / fmt::format("lib{}.so", stem));  // As a wheel has it.
+    names.push_back(runtime.parent_path() / formatted("lib{}.so", stem));  // As a wheel has it.
     look_in(runtime.parent_path());
   }
   look_in({});

@@ -1,7 +1,5 @@
 #include "device/hip/miopen.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "core/errors.h"
@@ -27,7 +25,7 @@ const Api& Session::api() {
   return *api_;
 }
 
-std::string Session::name() const { return fmt::format("MIOpen {}", fmt::join(version_, ".")); }
+std::string Session::name() const { return formatted("MIOpen {}", join(version_, ".")); }
 
 void Session::use(Stream stream, const std::function<void(Handle*)>& body) {
   const Api& loaded = api();

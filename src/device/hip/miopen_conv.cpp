@@ -187,8 +187,8 @@ class Convolutions final : public ConvLibrary {
                               }};
       // A search changes a solution's own parameters, and so its time.
       found.push_back(
-          {fmt::format("{}, {} solution {}{}", session_.name(), name, solution.id,
-                       exhaustive ? " after a search" : ""),
+          {formatted("{}, {} solution {}{}", session_.name(), name, solution.id,
+                     exhaustive ? " after a search" : ""),
            solution.workspace_bytes == 0 ? 0 : solution.workspace_bytes + workspace_alignment, true,
            call});
       if (found.size() == most_engines) break;

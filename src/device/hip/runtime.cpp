@@ -14,7 +14,7 @@ const Runtime& Runtime::get() {
     int version = 0;
     loaded.check(loaded.version(&version), "ROCm has no version");
     const int major = version / 10'000'000;
-    require<Error>(std::ranges::count(rocm_versions, major) != 0,
+    require<Error>(std::ranges::contains(rocm_versions, major),
                    "{} is of ROCm {}, but ROCm 6 or 7 is needed", loaded.library.name(), major);
     // Never destroyed: static objects elsewhere may free memory as the process ends.
     return new Runtime(loaded);

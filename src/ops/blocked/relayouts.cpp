@@ -34,7 +34,7 @@ void append_blocks(Recipe& recipe, const BlockedProblem& problem, std::int64_t f
 Proposal relayouts(const BlockedProblem& problem, const DeviceInfo& device) {
   const std::int64_t whole = problem.channels() / problem.block();
   const std::int64_t rest = problem.channels() % problem.block();
-  Recipe recipe{fmt::format("{} whole blocks and {} more channels", whole, rest)};
+  Recipe recipe{formatted("{} whole blocks and {} more channels", whole, rest)};
   if (whole != 0) append_blocks(recipe, problem, 0, whole, problem.block(), device);
   if (rest == 0) return {{recipe}};
   if (problem.to_blocked) {

@@ -59,8 +59,8 @@ i64 undealt_words(const ConvProblem& problem, const Extents& tile) {
 
 std::string lane_refusal(const ConvProblem& problem) {
   if (problem.group_inputs() < 1 || problem.group_inputs() > max_group_inputs) {
-    return fmt::format("a group has {} input channels, not 1 to {}", problem.group_inputs(),
-                       max_group_inputs);
+    return formatted("a group has {} input channels, not 1 to {}", problem.group_inputs(),
+                     max_group_inputs);
   }
   if (problem.x.elements() == 0) return "x is empty";
   const auto vast = [](const WindowAxis& a) {

@@ -25,7 +25,7 @@ struct FilterForm {
   }
   /// What tells it from the algorithm's other forms.
   std::string text() const {
-    return has_zeros && folded == 0 ? fmt::format(", {} merged channels", inputs) : "";
+    return has_zeros && folded == 0 ? formatted(", {} merged channels", inputs) : "";
   }
   kernel::FilterForm on(const Layout& w, const ConvProblem& problem) const;
 };

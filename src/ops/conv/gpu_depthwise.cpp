@@ -111,7 +111,7 @@ Proposal gpu_depthwise(const ConvProblem& whole, const DeviceInfo& device) {
     };
     const TileSize size{channels, whole_periods(even_tile(y.shape[3], rows), 1),
                         whole_periods(vectors ? columns : even_tile(y.shape[4], columns), 2)};
-    if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+    if (!std::ranges::contains(sizes, size)) sizes.push_back(size);
   };
   if (is_channels_last(y)) {
     const int most = problem.group_outputs() * problem.group_inputs() == 1

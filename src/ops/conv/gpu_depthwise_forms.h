@@ -12,7 +12,7 @@ inline std::string depthwise_refusal(const ConvProblem& problem) {
   if (problem.x.elements() == 0) return "the input is empty";
   if (problem.group_inputs() == 1 || (problem.group_outputs() == 1 && problem.group_inputs() <= 16))
     return {};
-  return fmt::format("a group has {} input channels", problem.group_inputs());
+  return formatted("a group has {} input channels", problem.group_inputs());
 }
 
 /// From a window's first tap to its last, down or across.

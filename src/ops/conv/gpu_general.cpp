@@ -15,7 +15,7 @@ Proposal gpu_general(const ConvProblem& problem, const DeviceInfo& device) {
   const Kernel kernel{"ops/conv/gpu_general_kernel.h", "conv_general",
                       template_arguments(problem.x.dtype, point, conv_index_type(problem))};
   const kernel::ConvArgs args = conv_args(problem, {.channels = channels});
-  Recipe recipe{fmt::format("a thread for each {} outputs", channels)};
+  Recipe recipe{formatted("a thread for each {} outputs", channels)};
   recipe.launch(kernel, {blocks_for(args.order.count, kernel.threads)}, args, problem.slots);
   return {{recipe}, objection_to_tiles(problem).empty() ? "it is the slowest" : ""};
 }

@@ -39,10 +39,10 @@ struct Tiles {
   int steps() const { return parts * shape.step_waves * shape.steps; }
   std::int64_t blocks() const { return std::int64_t{round_blocks} * parts * channel_blocks; }
   std::string text() const {
-    return fmt::format(
+    return formatted(
         "{} x {} x {} waves of {} x {} x {}{}", shape.position_waves, shape.channel_waves,
         shape.step_waves, shape.position_tiles * kernel::tile_positions, shape.wave_channels(),
-        shape.steps * kernel::step_terms, parts > 1 ? fmt::format(", {} parts", parts) : "");
+        shape.steps * kernel::step_terms, parts > 1 ? formatted(", {} parts", parts) : "");
   }
 };
 

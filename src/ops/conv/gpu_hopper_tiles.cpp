@@ -272,11 +272,11 @@ int HopperTiles::step_bytes() const {
 }
 
 std::string HopperTiles::text() const {
-  return fmt::format("{} of {} x {} x {}, {}, {} at once, the filter {}{}{}{}",
-                     crew_text(shape.crew, resident_blocks), 64 * shape.own_tiles, shape.columns,
-                     shape.depth, panels.text(), shape.batch_taps(),
-                     shape.resident_filter ? "resident" : "streamed", shape.across ? " across" : "",
-                     parts > 1 ? fmt::format(", {} parts", parts) : "", form.text());
+  return formatted("{} of {} x {} x {}, {}, {} at once, the filter {}{}{}{}",
+                   crew_text(shape.crew, resident_blocks), 64 * shape.own_tiles, shape.columns,
+                   shape.depth, panels.text(), shape.batch_taps(),
+                   shape.resident_filter ? "resident" : "streamed", shape.across ? " across" : "",
+                   parts > 1 ? formatted(", {} parts", parts) : "", form.text());
 }
 
 std::vector<HopperTiles> hopper_tiles(const ConvProblem& problem, const FilterForm& form,

@@ -95,15 +95,15 @@ class Columns {
       part.constant_filter = problem_.constant_filter && chunks.count == 1;
       std::vector<Slot> slots = std::exchange(part.slots, conv_slots());
       slots[0] = columns;
-      const auto [product, is_new] = products.try_emplace(part.y.text() + part.residual.text());
-      if (is_new) {
+      const std::string form = part.y.text() + part.residual.text();
+      if (!products.contains(form)) {
         const Choice choice = choose(offers(part, device_), device_);
-        product->second = choice.recipe;
+        products.emplace(form, choice.recipe);
         if (number == 0) recipe.summary = summary(chunks.count, choice.explanation.choice);
       }
       // Chunks run one after another, so their products share their workspace.
       recipe.workspace_bytes = shared_from;
-      recipe.append(product->second, slots, {slots[4]});
+      recipe.append(products.at(form), slots, {slots[4]});
       most_bytes = std::max(most_bytes, recipe.workspace_bytes);
     }
     recipe.workspace_bytes = most_bytes;
@@ -112,8 +112,8 @@ class Columns {
 
  private:
   static std::string summary(std::int64_t chunks, const Candidate& product) {
-    return fmt::format("{} chunk{} by {} ({})", chunks, chunks == 1 ? "" : "s", product.name,
-                       product.summary);
+    return formatted("{} chunk{} by {} ({})", chunks, chunks == 1 ? "" : "s", product.name,
+                     product.summary);
   }
 
   kernel::VolumeOrder chunks_of(const Dims& chunk) const {

@@ -139,7 +139,7 @@ void add_product(Recipe& recipe, const ConvProblem& problem, GemmForm form,
   recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args, slots);
   if (parts == 1) return;
   add_sum_of_parts(recipe, problem, parts, slots[4]);
-  recipe.summary += fmt::format(", in {} parts", parts);
+  recipe.summary += formatted(", in {} parts", parts);
 }
 
 /// `room` is the bytes that the parts of its sums may take.

@@ -145,7 +145,7 @@ void add_recipes(Proposal& proposal, ConvPass pass, const ConvProblem& given, bo
   conv.max_workspace_bytes = given.workspace_budget();
   for (const LibraryEngine& engine : device.conv_library->engines(conv)) {
     Recipe recipe = staged.copies_in;
-    recipe.summary = fmt::format("{}, channels-{}", engine.summary, last ? "last" : "first");
+    recipe.summary = formatted("{}, channels-{}", engine.summary, last ? "last" : "first");
     recipe.reproducible = engine.reproducible;
     const auto bytes = static_cast<std::int64_t>(engine.workspace_bytes);
     recipe.call_library({slots[0], slots[1], slots[4], bytes == 0 ? Slot{} : recipe.reserve(bytes)},

@@ -1,5 +1,7 @@
 #include "ops/conv/gpu_operands.h"
 
+#include <ranges>
+
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
 #include "ops/relayout/problem.h"
@@ -81,12 +83,12 @@ Vectors input_vectors(const ConvProblem& problem) {
 }
 
 void GemmOperands::add_recipes(
-    Proposal& proposal, std::vector<ProductTiles> tiles,
+    Proposal& proposal, const std::vector<ProductTiles>& tiles,
     const std::function<void(Recipe&, const ProductTiles&)>& add_product) const {
-  if (!proposal.recipes.empty() && !tiles.empty()) tiles.resize(1);
-  for (const ProductTiles& each : tiles) {
+  const std::int64_t wanted = proposal.recipes.empty() ? std::ssize(tiles) : 1;
+  for (const ProductTiles& each : tiles | std::views::take(wanted)) {
     Recipe& recipe = proposal.recipes.emplace_back(copies);
-    recipe.summary = fmt::format("{}; {}", each.text(), copies.summary);
+    recipe.summary = formatted("{}; {}", each.text(), copies.summary);
     add_product(recipe, each);
   }
 }

@@ -52,7 +52,7 @@ struct GemmOperands {
   Recipe copies;
 
   /// Adds a recipe for each of the tiles, or for only the best if better operands came before.
-  void add_recipes(Proposal& proposal, std::vector<ProductTiles> tiles,
+  void add_recipes(Proposal& proposal, const std::vector<ProductTiles>& tiles,
                    const std::function<void(Recipe&, const ProductTiles&)>& add_product) const;
 };
 

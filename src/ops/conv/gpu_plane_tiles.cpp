@@ -1,7 +1,7 @@
 #include "ops/conv/gpu_plane_tiles.h"
 
+#include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/layouts.h"
 #include "ops/conv/gpu_depthwise_forms.h"
@@ -209,7 +209,7 @@ class TileSearch {
     const double steps = std::max(slabs / shape.ring, 1.0);
     const double warm_up = (shape.ring - 1.0) / static_cast<double>(problem_.y.shape[2]);
     const auto counts = count_tiles(problem_, shape);
-    const double work = std::accumulate(counts.begin(), counts.end(), 1.0, std::multiplies()) *
+    const double work = std::ranges::fold_left(counts, 1.0, std::multiplies()) *
                         static_cast<double>(round_up<std::int64_t>(problem_.y.shape[1], waves)) /
                         device_.processors;
     const double busy =
@@ -236,12 +236,12 @@ class TileSearch {
 }  // namespace
 
 std::string PlaneTiles::text() const {
-  return fmt::format(
+  return formatted(
       "{} x {} x {} patches of {} rows, {} channel{} a block, {}{}{}", shape.patches.images,
       shape.patches.rows, shape.patches.columns, shape.rows, shape.x.waves,
       shape.x.waves == 1 ? "" : "s", shape.matrices ? "on matrix tiles" : "a lane each",
       shape.ring > 1 ? ", marching in depth" : "",
-      shape.tap_chunks > 1 ? fmt::format(", {} filter rows at a time", shape.tap_rows) : "");
+      shape.tap_chunks > 1 ? formatted(", {} filter rows at a time", shape.tap_rows) : "");
 }
 
 std::string plane_refusal(const ConvProblem& problem) {
@@ -267,8 +267,7 @@ PlaneLaunch plane_launch(const ConvProblem& problem, PlanePass pass, const Plane
                          const DeviceInfo& device, std::int64_t most_parts) {
   const PlaneShape& shape = tiles.shape;
   const auto counts = count_tiles(problem, shape);
-  const std::int64_t count =
-      std::accumulate(counts.begin(), counts.end(), std::int64_t{1}, std::multiplies());
+  const std::int64_t count = std::ranges::fold_left(counts, std::int64_t{1}, std::multiplies());
   const auto channel_groups = divide_up<std::int64_t>(problem.y.shape[1], shape.x.waves);
   const int slab_groups = pass == PlanePass::filter ? shape.slabs() / shape.ring : 1;
   const std::int64_t groups = channel_groups * slab_groups;

@@ -69,7 +69,7 @@ std::vector<int> strip_widths(std::int64_t extent, int multiple, bool sectors) {
     const std::int64_t even = divide_up(extent, divide_up<std::int64_t>(extent, most));
     for (const int unit : {std::max(multiple, sectors ? 16 : 8), std::max(multiple, 8), multiple}) {
       const auto width = static_cast<int>(round_up<std::int64_t>(even, unit));
-      if (std::ranges::find(widths, width) == widths.end()) widths.push_back(width);
+      if (!std::ranges::contains(widths, width)) widths.push_back(width);
     }
   }
   return widths;
@@ -118,8 +118,8 @@ double Panels::cache_cycles() const {
 }
 
 std::string Panels::text() const {
-  return fmt::format("{}strips of {} {} for {} taps", tiling.spreads_rows ? "spaced " : "",
-                     tiling.strip_width, shape.width == 0 ? "copied" : "gathered", inner_taps());
+  return formatted("{}strips of {} {} for {} taps", tiling.spreads_rows ? "spaced " : "",
+                   tiling.strip_width, shape.width == 0 ? "copied" : "gathered", inner_taps());
 }
 
 TensorMap Panels::map(const Layout& tensor, int slot) const {

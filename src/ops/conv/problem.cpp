@@ -109,7 +109,7 @@ void check_conv_gradient(Conv& forward, const Layout& grad, const Layout& x, con
                          const std::array<std::string_view, 2>& names) {
   require(forward.activation == Activation::none,
           "activation is {}, but the gradient is of the convolution alone",
-          enum_names<Activation>[static_cast<std::size_t>(forward.activation)]);
+          enum_names<Activation>[std::to_underlying(forward.activation)]);
   require(!forward.constant_filter, "constant_filter is set, but is not for gradients");
   const Dims shape = check_conv(forward, x, w, names);
   require_like("grad", grad, {.dtype = x.dtype, .shape = shape});

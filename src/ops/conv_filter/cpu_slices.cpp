@@ -115,7 +115,7 @@ std::vector<Recipe> sum_by_slices(const FilterProblem& problem, const FilterBloc
   const Slicing slicing(problem.forward, blocks, make_adder);
   const auto recipe_for = [&](i64 slices) {
     Recipe recipe{slices == 1 ? "each sum in one task"
-                              : fmt::format("each sum in {} slices", slices)};
+                              : formatted("each sum in {} slices", slices)};
     std::vector<Slot> slots = problem.slots();
     slots.push_back(slices == 1 ? Slot{} : recipe.reserve(slicing.partial_bytes(slices)));
     recipe.run_on_host(slots, [=](Addresses at) {

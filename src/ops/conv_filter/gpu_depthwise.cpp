@@ -79,7 +79,7 @@ Proposal gpu_depthwise(const FilterProblem& whole, const DeviceInfo& device) {
   const auto offer = [&](int channels, int rows, int columns) {
     while (taps * channels > sum_registers) channels /= 2;
     const TileSize size{channels, even_tile(y.shape[3], rows), columns};
-    if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+    if (!std::ranges::contains(sizes, size)) sizes.push_back(size);
   };
   if (is_channels_last(y)) {
     const int most = problem.group_outputs() * problem.group_inputs() == 1

@@ -123,9 +123,9 @@ std::vector<Tiling> tilings_of(const Layout& grad, int line_bytes, int most) {
 }  // namespace
 
 std::string HopperFilterTiles::text() const {
-  return fmt::format("{} of {} x {} x {}, {} panels of {} in {}, {} parts{}",
-                     crew_text(shape.crew, resident_blocks), 64 * shape.own_units, shape.columns,
-                     x.tiling.positions, panels, shape.depth, x.text(), parts, form.text());
+  return formatted("{} of {} x {} x {}, {} panels of {} in {}, {} parts{}",
+                   crew_text(shape.crew, resident_blocks), 64 * shape.own_units, shape.columns,
+                   x.tiling.positions, panels, shape.depth, x.text(), parts, form.text());
 }
 
 std::vector<Tiles> hopper_filter_tiles(const ConvProblem& problem, const FilterForm& form,

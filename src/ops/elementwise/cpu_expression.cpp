@@ -42,7 +42,7 @@ struct Panels {
     rows.axis = take_innermost(outer);
     columns.part = std::min(columns.axis.extent, most);
     rows.part = std::min(rows.axis.extent, most / columns.part);
-    const bool wide = std::ranges::count(lowered.code, Element::int64, &Instruction::type) != 0;
+    const bool wide = std::ranges::contains(lowered.code, Element::int64, &Instruction::type);
     value_bytes = most * (wide ? 8 : 4);
   }
 
@@ -141,7 +141,7 @@ Recipe elementwise_on_cpu(const LoweredExpression& lowered) {
     element_cost += step.formula >= Formula::sqrt ? 0.3 : 0.05;
   }
   const double cost = element_cost * static_cast<double>(panels.rows.part * panels.columns.part);
-  Recipe recipe{fmt::format("panels of {} x {}", panels.rows.part, panels.columns.part)};
+  Recipe recipe{formatted("panels of {} x {}", panels.rows.part, panels.columns.part)};
   recipe.run_on_host(lowered.slots, [lowered, panels, cost](Addresses tensors) {
     parallel_for(panels.count(), cost, [&](std::int64_t first, std::int64_t last) {
       tiles::Evaluator evaluator(lowered, panels, tensors);

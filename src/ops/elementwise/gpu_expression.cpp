@@ -51,7 +51,7 @@ Recipe elementwise_on_gpu(const LoweredExpression& lowered, const DeviceInfo& de
   for (const kernel::Instruction& step : lowered.code) {
     kernel.template_arguments += ", " + template_argument(step);
   }
-  Recipe recipe{fmt::format("{} x {} elements a thread", shape.vectors, width)};
+  Recipe recipe{formatted("{} x {} elements a thread", shape.vectors, width)};
   recipe.launch(kernel, {divide_up<std::int64_t>(args.count, kernel.threads * shape.vectors)}, args,
                 lowered.slots);
   return recipe;

@@ -29,8 +29,8 @@ struct Bands {
 
   int parts() const { return strips * count; }
   std::string text() const {
-    return fmt::format("{} channels of {} x {}{}", 8 * shape.channels(), rows, strip_columns,
-                       shape.rows != 0 ? ", unrolled" : "");
+    return formatted("{} channels of {} x {}{}", 8 * shape.channels(), rows, strip_columns,
+                     shape.rows != 0 ? ", unrolled" : "");
   }
 };
 

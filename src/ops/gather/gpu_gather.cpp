@@ -22,7 +22,7 @@ Recipe gather_on_gpu(const LoweredGather& lowered) {
                       .template_arguments = template_arguments(
                           x.dtype, indices.dtype, index_type(narrow), width, together ? 1 : 0),
                       .starts_early = true};
-  Recipe recipe{fmt::format("{} elements a thread", width)};
+  Recipe recipe{formatted("{} elements a thread", width)};
   recipe.launch(kernel, {blocks_for(args.count, kernel.threads)}, args, LoweredGather::slots());
   return recipe;
 }

@@ -113,7 +113,7 @@ std::optional<Recipe> normalize_in_cache(const LoweredNormalization& lowered) {
   constexpr std::int64_t most_elements = 65536;
   constexpr std::int64_t longest_column = 2048;
   if (tasks.steps.extent > (tasks.along_rows ? most_elements : longest_column)) return std::nullopt;
-  Recipe recipe{fmt::format("panels of {} results", tasks.results.part)};
+  Recipe recipe{formatted("panels of {} results", tasks.results.part)};
   recipe.run_on_host(lowered.slots, [tasks](Addresses tensors) {
     const auto run_range = [&](std::int64_t first, std::int64_t last) {
       tiles::run_tasks(tasks, tensors, first, last);

@@ -62,7 +62,7 @@ std::optional<Recipe> normalize_in_registers(const LoweredNormalization& lowered
                           index_type(std::ranges::all_of(lowered.operands, fits_32_bits)), shape),
                       .threads = threads,
                       .starts_early = true};
-  Recipe recipe{fmt::format("teams of {} hold {} x {} elements", teams.size(), shape.held, width)};
+  Recipe recipe{formatted("teams of {} hold {} x {} elements", teams.size(), shape.held, width)};
   recipe.launch(kernel, {blocks, 2 * merging_floats * static_cast<int>(sizeof(float))}, args,
                 lowered.slots);
   return recipe;

@@ -31,7 +31,7 @@ void check(NormalizeProblem& problem) {
   for (const std::int64_t axis : problem.axes) {
     require(axis >= 0 && axis < shape.size(), "x has no axis {}", axis);
   }
-  require(problem.groups == 1 || (problem.groups > 1 && std::ranges::count(problem.axes, 1) != 0 &&
+  require(problem.groups == 1 || (problem.groups > 1 && std::ranges::contains(problem.axes, 1) &&
                                   shape[1] % problem.groups == 0),
           "axis 1 of {} cannot be normalized in {} groups", shape, problem.groups);
 }

@@ -14,7 +14,7 @@ void launch_points(Recipe& recipe, const char* function, const PoolProblem& prob
       template_arguments(x.dtype, kernel::PoolPoint{kind_of(problem), channels, channels_last},
                          pool_index_type(problem, x))};
   const kernel::PoolArgs args = pool_args(problem, x, tile_order(written, {.channels = channels}));
-  recipe.summary = fmt::format("a thread for each {} results", channels);
+  recipe.summary = formatted("a thread for each {} results", channels);
   recipe.launch(kernel, {blocks_for(args.order.count, kernel.threads)}, args, std::move(slots));
 }
 

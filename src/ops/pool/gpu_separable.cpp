@@ -82,8 +82,8 @@ Proposal separate(const PoolProblem& problem, const Layout& x, bool backward,
         kernel::Divisor::of(columns), kernel::Divisor::of(runs), rows, pitch};
     const int busy = columns * shape.channel_lanes * rows / shape.run_rows <= 64 ? 64 : threads;
     proposal.recipes
-        .emplace_back(fmt::format("{} x {} a block, in runs of {} and {}", rows, runs * run,
-                                  shape.run_rows, run))
+        .emplace_back(formatted("{} x {} a block, in runs of {} and {}", rows, runs * run,
+                                shape.run_rows, run))
         .launch({"ops/pool/gpu_separable_kernel.h", "pool_separable",
                  template_arguments(x.dtype, shape, index), busy, 768 / busy},
                 {args.pool.order.count, rows * pitch * cell_bytes}, args, slots);

@@ -72,7 +72,7 @@ Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int neighbou
   const std::int64_t windows = args.pool.order.count;
   args.part_blocks = kernel::Divisor::of(
       divide_up<std::int64_t>(round_up<std::int64_t>(windows, neighbours) * lanes, threads));
-  Recipe recipe{fmt::format("{} x {} threads a window", lanes / column_lanes, column_lanes)};
+  Recipe recipe{formatted("{} x {} threads a window", lanes / column_lanes, column_lanes)};
   const Slot partial =
       args.parts > 1 ? recipe.reserve(windows * args.parts * result_bytes) : Slot{};
   recipe.launch(kernel,
@@ -80,7 +80,7 @@ Recipe recipe_of(const PoolProblem& problem, kernel::PoolTeam team, int neighbou
                  neighbours * lanes > device.wave_size ? threads * result_bytes : 0},
                 args, {Slot::input(0), Slot::output(0), Slot::output(1), partial});
   if (args.parts > 1) {
-    recipe.summary += fmt::format(", in {} parts", args.parts);
+    recipe.summary += formatted(", in {} parts", args.parts);
     team.width = team.batch = 1;
     recipe.launch({.file = kernel.file,
                    .function = "pool_merge_parts",

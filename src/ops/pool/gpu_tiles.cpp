@@ -27,7 +27,7 @@ std::vector<TileSize> tile_sizes(const Layout& written, const WindowAxes& axes, 
   const auto offer = [&](int tile_channels, int rows, int columns) {
     const TileSize size{std::min(tile_channels, channels), even_tile(written.shape[3], rows),
                         width > 1 ? columns : even_tile(written.shape[4], columns)};
-    if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
+    if (!std::ranges::contains(sizes, size)) sizes.push_back(size);
   };
   const bool dense = axes[1].window >= 2 * axes[1].stride || axes[2].window >= 2 * axes[2].stride;
   const bool overlapping = axes[1].window > axes[1].stride || axes[2].window > axes[2].stride;
@@ -117,7 +117,7 @@ Proposal gpu_tiles(const PoolBackwardProblem& problem, const DeviceInfo& device)
     size.rows = round_up<int>(size.rows, static_cast<int>(axes[1].stride));
     size.columns = round_up<int>(size.columns, static_cast<int>(axes[2].stride));
     while (size.channels > 1 && size.channels * size.rows * size.columns > 72) size.channels /= 2;
-    if (std::ranges::find(sizes, size) != sizes.end()) continue;
+    if (std::ranges::contains(sizes, size)) continue;
     sizes.push_back(size);
     const auto gather = [&](Recipe& recipe, const PoolProblem& forward, std::vector<Slot> slots) {
       const kernel::GatherAxis across = gather_axis(axes[2], size.columns);

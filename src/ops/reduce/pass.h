@@ -25,7 +25,7 @@ struct PartedAxes {
                        const std::array<Dims, Operands>& strides) {
     std::array<Dims, 2> orders;
     for (const std::int64_t axis : memory_order(x)) {
-      orders[std::ranges::count(reduced_axes, axis) == 0 ? 0 : 1].push_back(axis);
+      orders[!std::ranges::contains(reduced_axes, axis) ? 0 : 1].push_back(axis);
     }
     return {joint_axes(x.shape, orders[0], strides), joint_axes(x.shape, orders[1], strides)};
   }

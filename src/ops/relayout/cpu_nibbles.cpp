@@ -126,8 +126,8 @@ Proposal cpu_nibbles(const RelayoutProblem& problem, const DeviceInfo& /*device*
   tiling.origin[dst_side] += problem.origin[dst_side] + problem.dst.first_nibble;
   const NibbleCopier copier{tiling};
   const int passes = copier.has_lone_high_nibbles() ? 2 : 1;
-  Recipe recipe{fmt::format("tiles of {} nibbles, in {}", tiling.area(),
-                            passes == 1 ? "one pass" : "two passes")};
+  Recipe recipe{formatted("tiles of {} nibbles, in {}", tiling.area(),
+                          passes == 1 ? "one pass" : "two passes")};
   for (int pass = 0; pass < passes; ++pass) {
     copy_in_parallel(recipe, {Slot::input(0), Slot::output(0)}, count_positions(tiling.tiles),
                      nibble_cost * static_cast<double>(tiling.area()),

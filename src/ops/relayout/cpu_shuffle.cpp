@@ -3,6 +3,7 @@
 // whole block. Planning turns it into a program that builds each block of the destination from byte
 // shuffles of a few blocks of the source, and that program is repeated along the next axis.
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -27,7 +28,7 @@ struct Pattern {
   std::array<int64_t, 2> runs{1, 1};
   std::optional<std::size_t> cut{};  ///< The axis of which it has only a piece.
 
-  int64_t bytes() const { return std::reduce(taken.begin(), taken.end(), 1L, std::multiplies{}); }
+  int64_t bytes() const { return std::ranges::fold_left(taken, 1L, std::multiplies{}); }
 
   /// The axis that would lengthen a run of `run` bytes on `side`.
   std::optional<std::size_t> continuation(Side side, int64_t run) const {
@@ -228,7 +229,7 @@ Proposal cpu_shuffle(const RelayoutProblem& problem, const DeviceInfo& /*device*
   Shuffler shuffler = make_shuffler(pattern);
   const int64_t loads = std::ssize(shuffler.program.loads);
   if (pattern.runs[dst_side] % cache_line == 0) join_stores(shuffler.program);
-  Recipe recipe{fmt::format("{} shuffles for each {} bytes", loads, pattern.bytes())};
+  Recipe recipe{formatted("{} shuffles for each {} bytes", loads, pattern.bytes())};
   copy_in_parallel(recipe, walk->origins, count_positions(shuffler.repeats),
                    2 * byte_cost * static_cast<double>(pattern.bytes()), shuffler);
   const bool wasteful = loads * walk->unit > pattern.bytes();

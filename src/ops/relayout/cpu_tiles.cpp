@@ -113,7 +113,7 @@ Recipe copy_short_units(const ByteWalk& walk) {
   if (count_positions(walk.axes) * unit >= least_prefetched_bytes) {
     copier.prefetches = {footprint(tiling, unit, src_side), footprint(tiling, unit, dst_side)};
   }
-  Recipe recipe{fmt::format("tiles of {} units of {} bytes", tiling.area(), unit)};
+  Recipe recipe{formatted("tiles of {} units of {} bytes", tiling.area(), unit)};
   const double unit_cost = 0.4 + byte_cost * static_cast<double>(unit);
   copy_in_parallel(recipe, walk.origins, count_positions(tiling.tiles),
                    unit_cost * static_cast<double>(tiling.area()), std::move(copier));
@@ -123,7 +123,7 @@ Recipe copy_short_units(const ByteWalk& walk) {
 Recipe copy_long_units(const ByteWalk& walk) {
   JointAxes<2> bytes = walk.axes;
   bytes.push_back({walk.unit, {1, 1}});
-  Recipe recipe{fmt::format("runs of {} bytes", walk.unit)};
+  Recipe recipe{formatted("runs of {} bytes", walk.unit)};
   copy_in_parallel(recipe, walk.origins, count_positions(bytes), byte_cost,
                    [bytes](const uint8_t* src, uint8_t* dst, int64_t first, int64_t last) {
                      for_each_stretch(bytes, first, last, [&](const auto& at, int64_t count) {

@@ -29,7 +29,7 @@ std::optional<std::size_t> next_axis(const JointAxes<2>& axes, Side side, const 
   };
   std::optional<std::size_t> next;
   for (std::size_t place = 0; place < axes.size(); ++place) {
-    if (std::ranges::count(claim.places, place) != 0) continue;
+    if (std::ranges::contains(claim.places, place)) continue;
     if (!next || distance(place) <= distance(*next)) next = place;
   }
   return next;
@@ -47,7 +47,7 @@ std::array<Claim, 2> claim_axes(const JointAxes<2>& axes, const TileGoal& goal,
     Claim& claim = claims[side];
     const auto next = next_axis(axes, side, claim);
     claim.closed = !next || claim.units >= square_edge ||
-                   std::ranges::count(claims[1 - side].places, *next) != 0 ||
+                   std::ranges::contains(claims[1 - side].places, *next) ||
                    (goal.dense && std::abs(axes[*next].strides[side]) != claim.units * goal.unit);
     if (claim.closed) continue;
     claim.places.push_back(*next);

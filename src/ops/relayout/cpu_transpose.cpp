@@ -92,7 +92,7 @@ Proposal cpu_transpose(const RelayoutProblem& problem, const DeviceInfo& /*devic
     return refuse("needs runs of {} bytes on both sides, along different axes", block_bytes);
   }
   const Route route = choose_route(tiling, unit, fits_cache);
-  Recipe recipe{fmt::format("tiles of {} by {} bytes", src_run, dst_run)};
+  Recipe recipe{formatted("tiles of {} by {} bytes", src_run, dst_run)};
   copy_in_parallel(recipe, walk->origins, count_positions(tiling.tiles),
                    2 * byte_cost * static_cast<double>(tiling.area() * unit),
                    Transposer{tiling, unit, route});

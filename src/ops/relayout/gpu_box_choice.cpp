@@ -1,5 +1,6 @@
 #include "ops/relayout/gpu_box_choice.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
@@ -164,9 +165,7 @@ Box choose_box(const UnitCopy& copy, std::int64_t units) {
   for (const Extents& destination_row : row_boxes(copy, copy.destination_order(), units)) {
     for (const Extents& source_row : source_rows) {
       std::ranges::transform(source_row, destination_row, box.extents.begin(), std::ranges::max);
-      if (std::reduce(box.extents.begin(), box.extents.end(), std::int64_t{1}, std::multiplies{}) >
-          units)
-        break;
+      if (std::ranges::fold_left(box.extents, std::int64_t{1}, std::multiplies{}) > units) break;
       costs.complete(box);
       consider(0);
       if (const std::int64_t margin = costs.useful_margin(box); margin > 0) consider(margin);

@@ -131,10 +131,10 @@ class BoxPlanner {
     args.inner_corners[1] = copy_.dense_source ? highest - source_span - box_.load_units : lowest;
     const DType offset = span < std::int64_t{1} << 32 ? DType::uint32 : DType::uint64;
     const kernel::BoxShape shape{unit_bytes_, box_.load_units, store_units_, sector_units_};
-    Recipe recipe{fmt::format("reads {} runs of {} bytes, and writes {} of {}{}", args.src.count,
-                              args.src.length * unit_bytes_, args.dst.count,
-                              args.dst.length * unit_bytes_,
-                              args.has_margin ? ", with a margin" : "")};
+    Recipe recipe{formatted("reads {} runs of {} bytes, and writes {} of {}{}", args.src.count,
+                            args.src.length * unit_bytes_, args.dst.count,
+                            args.dst.length * unit_bytes_,
+                            args.has_margin ? ", with a margin" : "")};
     recipe.launch({"ops/relayout/gpu_boxes_kernel.h", "relayout_boxes",
                    template_arguments(shape, offset), threads, 8},
                   {blocks, kernel::BoxMemory(args, shape, bits(offset) / 8).end}, args,

@@ -38,7 +38,7 @@ Proposal gpu_interleave(const RelayoutProblem& problem, const DeviceInfo& device
                                      unrolled_rank(args.walk)};
     const Kernel kernel{"ops/relayout/gpu_interleave_kernel.h", "relayout_interleave",
                         template_arguments(shape, index_type(copy.fits_32_bits))};
-    Recipe recipe{fmt::format("{} {} planes", woven == 1 ? "joins" : "splits", planes)};
+    Recipe recipe{formatted("{} {} planes", woven == 1 ? "joins" : "splits", planes)};
     recipe.launch(kernel,
                   {divide_up<std::int64_t>(args.count, kernel.threads),
                    woven * kernel.threads * (shape.planes | 1) * width * shape.unit_bytes},

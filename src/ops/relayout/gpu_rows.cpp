@@ -31,7 +31,7 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
   if (!small && (!shares_rows || (short_rows && !gapped))) {
     proposal.objection = "the tensors share no long rows";
   } else if (!small && unit_bytes * width < (gapped ? 2 : 8)) {
-    proposal.objection = fmt::format("it can move only {} bytes at a time", unit_bytes * width);
+    proposal.objection = formatted("it can move only {} bytes at a time", unit_bytes * width);
   }
   const bool few = args.count <= std::int64_t{256} * device.processors;
   const int usual = few ? 1 : std::clamp(32 / (unit_bytes * width), 2, 8);
@@ -41,7 +41,7 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
                                                                 unrolled_rank(args.walk)},
                                            index_type(copy.fits_32_bits))};
     Recipe& recipe = proposal.recipes.emplace_back(
-        fmt::format("{} x {} bytes a thread", vectors, unit_bytes * width));
+        formatted("{} x {} bytes a thread", vectors, unit_bytes * width));
     recipe.launch(kernel, {divide_up<std::int64_t>(args.count, kernel.threads * vectors)}, args,
                   copy.slots);
   }

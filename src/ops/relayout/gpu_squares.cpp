@@ -43,7 +43,7 @@ Recipe transpose_in_patches(const UnitCopy& copy, const std::array<std::size_t, 
       template_arguments(copy.unit_bits, side, unrolled_rank(args.walk), index_type(small_indices)),
       threads};
   Recipe recipe{
-      fmt::format("{0} x {0} units a thread, in patches of {1} x {2}", side, patch[0], patch[1])};
+      formatted("{0} x {0} units a thread, in patches of {1} x {2}", side, patch[0], patch[1])};
   recipe.launch(kernel, {divide_up<std::int64_t>(args.count, kernel.threads)}, args, copy.slots);
   return recipe;
 }

@@ -206,7 +206,7 @@ namespace stridon {
 
 Recipe resize_on_cpu(const LoweredResize& lowered) {
   const tiles::ResizeTasks tasks(lowered);
-  Recipe recipe{fmt::format("strips of {}", tasks.strips.part)};
+  Recipe recipe{formatted("strips of {}", tasks.strips.part)};
   recipe.run_on_host({Slot::input(0), Slot::output(0)}, [tasks](Addresses tensors) {
     const auto run_range = [&](std::int64_t first, std::int64_t last) {
       tiles::Resizer resizer(tasks, tensors);

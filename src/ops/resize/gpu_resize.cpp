@@ -22,7 +22,7 @@ Recipe resize_on_gpu(const LoweredResize& lowered) {
                       .template_arguments = template_arguments(
                           x.dtype, index_type(fits_32_bits(x) && fits_32_bits(y)), shape),
                       .starts_early = true};
-  Recipe recipe{fmt::format("{} elements a thread", width)};
+  Recipe recipe{formatted("{} elements a thread", width)};
   recipe.launch(kernel, {blocks_for(args.count, kernel.threads)}, args,
                 {Slot::input(0), Slot::output(0)});
   return recipe;

@@ -188,7 +188,7 @@ Recipe make_recipe(const TopKProblem& problem) {
   const RowPlan plan = plan_rows<K>(problem);
   Recipe recipe{problem.mode == TopKMode::kth || plan.grouping.blocks == 0
                     ? "whole rows"
-                    : fmt::format("groups of {}", plan.grouping.depth)};
+                    : formatted("groups of {}", plan.grouping.depth)};
   std::vector<Slot> slots = problem.slots;
   slots.push_back(plan.scratch_bytes > most_heap_bytes ? recipe.reserve(plan.scratch_bytes)
                                                        : Slot{});

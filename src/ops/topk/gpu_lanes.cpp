@@ -34,7 +34,7 @@ Proposal gpu_lanes(const TopKProblem& problem, const DeviceInfo& device) {
                                 !rows.across_rows && problem.k - rows.args.first_rank > lanes};
     const Kernel kernel{"ops/topk/gpu_lanes_kernel.h", "topk_lanes",
                         template_arguments(problem.dtype(), team), 128};
-    proposal.recipes.emplace_back(fmt::format("{} lanes a row keep {} each", lanes, kept))
+    proposal.recipes.emplace_back(formatted("{} lanes a row keep {} each", lanes, kept))
         .launch(kernel,
                 {divide_up<std::int64_t>(rows.args.count * lanes, kernel.threads),
                  team.shared_bytes(kernel.threads)},

@@ -55,8 +55,8 @@ class SampleSorter {
     launch("sort_finish", {rows_.format, block, 0, 0},
            {1, block.shared_bytes(rows_.format.entry_bytes)}, {});
     recipe_.summary +=
-        fmt::format("sorts {} segment{} a row, by {} threads of {}", args_.segments.value,
-                    args_.segments.value == 1 ? "" : "s", block.threads, block.items);
+        formatted("sorts {} segment{} a row, by {} threads of {}", args_.segments.value,
+                  args_.segments.value == 1 ? "" : "s", block.threads, block.items);
   }
 
  private:

@@ -108,11 +108,11 @@ std::optional<Recipe> descend(const GpuRows& rows, const kernel::Pyramid& pyrami
     return std::nullopt;
   }
 
-  Recipe recipe{fmt::format("{} threads hold {} each", threads, shape.tile.items)};
+  Recipe recipe{formatted("{} threads hold {} each", threads, shape.tile.items)};
   Slot levels;
   if (pyramid.top > 0) {
-    recipe.summary += fmt::format(", under {} level{} of groups of {}", pyramid.top,
-                                  pyramid.top == 1 ? "" : "s", 1 << pyramid.group_bits);
+    recipe.summary += formatted(", under {} level{} of groups of {}", pyramid.top,
+                                pyramid.top == 1 ? "" : "s", 1 << pyramid.group_bits);
     levels = recipe.reserve(rows.args.count * pyramid.row_pitch * rows.element_bytes);
   }
   for (int level = 1; level <= pyramid.top; ++level)

@@ -60,7 +60,7 @@ Proposal gpu_transposed(const TopKProblem& problem, const DeviceInfo& device) {
         relayout_recipe(inner.layouts[operand], as_rows(problem, operand, problem.k), device),
         {slots[operand]}, {problem.slots[operand]});
   }
-  recipe.summary = fmt::format("transposes, then {}", choice.explanation.choice.name);
+  recipe.summary = formatted("transposes, then {}", choice.explanation.choice.name);
 
   Proposal proposal{{recipe}};
   const std::int64_t outputs = rows.sorted ? problem.layouts[values].elements() *

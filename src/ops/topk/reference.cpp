@@ -28,7 +28,7 @@ void select_row(const TopKProblem& problem, Addresses at, std::int64_t row) {
                            : problem.n;
 
   std::vector<std::int64_t> order(std::clamp<std::int64_t>(length, 0, problem.n));
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) {
     return problem.largest ? less(key(b), key(a)) : less(key(a), key(b));
   });

@@ -44,8 +44,8 @@ struct Survey {
       if (!settings().algorithm.empty() && settings().algorithm != offer.algorithm) continue;
       const Choice choice = choose({offer}, device);
       for (const KernelLaunch& launch : launches_of(choice.recipe)) {
-        algorithms.insert(fmt::format("{} {}", op, offer.algorithm));
-        const std::string origin = fmt::format("'{}' {}", problem.text(), offer.algorithm);
+        algorithms.insert(formatted("{} {}", op, offer.algorithm));
+        const std::string origin = formatted("'{}' {}", problem.text(), offer.algorithm);
         Instantiation& known = kernels[launch.kernel.function]
                                    .try_emplace(launch.kernel.source(), launch, origin)
                                    .first->second;
@@ -91,7 +91,7 @@ TEST_P(Targets, CompileEachKernelWithoutSpilling) {
   EXPECT_FALSE(survey.kernels.empty());
   for (const auto& [function, instantiations] : survey.kernels) {
     for (const auto& [launch, origin, is_tuned] : sample_of(instantiations, device)) {
-      SCOPED_TRACE(fmt::format("stridon_cubin {} {}", origin, device.architecture));
+      SCOPED_TRACE(formatted("stridon_cubin {} {}", origin, device.architecture));
       expect_compiles(*compiler, launch, device, is_tuned);
     }
   }

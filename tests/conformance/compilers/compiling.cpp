@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <print>
 
 #include "conformance/compilers/machine_code.h"
 #include "conformance/settings.h"
@@ -17,7 +18,7 @@ void check_knows(const Compiler& compiler, const std::string& architecture) {
   try {
     compiler.compile({"kernel/basics.h", "none"}, architecture);
   } catch (const Error& error) {
-    require<Error>(std::string_view(error.what()).find("--gpu-architecture") == std::string::npos,
+    require<Error>(!std::string_view(error.what()).contains("--gpu-architecture"),
                    "{} does not know {}", compiler.version(), architecture);
   }
 }
@@ -49,7 +50,7 @@ std::vector<std::string> compiled_architectures() {
 
 const Compiler* find_compiler(const DeviceInfo& target, std::string& obstacle) {
   const std::string name = target.kind == DeviceKind::hip ? "hiprtc" : "nvrtc";
-  if (!settings().devices.empty() && std::ranges::count(settings().devices, name) == 0) {
+  if (!settings().devices.empty() && !std::ranges::contains(settings().devices, name)) {
     obstacle = name + " is not selected";
     return nullptr;
   }
@@ -70,13 +71,13 @@ void expect_compiles(const Compiler& compiler, const KernelLaunch& launch, const
                      bool is_tuned) {
   const Kernel& kernel = launch.kernel;
   const std::string subject =
-      fmt::format("{}<{}> for {}", kernel.function, kernel.template_arguments, target.architecture);
+      formatted("{}<{}> for {}", kernel.function, kernel.template_arguments, target.architecture);
   SCOPED_TRACE(subject);
   try {
     const MachineCode code = read_machine_code(compiler.compile(kernel, target.architecture));
     if (settings().verbose) {
-      fmt::print("{} registers, {} spilled, {} bytes of scratch: {}\n", code.registers,
-                 code.spilled_registers, code.scratch_bytes, subject);
+      std::println("{} registers, {} spilled, {} bytes of scratch: {}", code.registers,
+                   code.spilled_registers, code.scratch_bytes, subject);
     }
     EXPECT_GT(code.registers, 0);
     EXPECT_FALSE(code.loses_negative_zero);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <fstream>
 #include <map>
+#include <print>
 
 #include "api/planning.h"
 #include "conformance/compilers/launches.h"
@@ -18,18 +19,18 @@ std::string write_binary(const Compiler& compiler, const Kernel& kernel, const D
   const auto start = std::chrono::steady_clock::now();
   const std::string binary = compiler.compile(kernel, device.architecture);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  const std::string path = fmt::format("{}_{}.{}", step, kernel.function,
-                                       device.kind == DeviceKind::hip ? "hsaco" : "cubin");
+  const std::string path = formatted("{}_{}.{}", step, kernel.function,
+                                     device.kind == DeviceKind::hip ? "hsaco" : "cubin");
   require<Error>((std::ofstream(path, std::ios::binary) << binary).flush().good(),
                  "{} cannot be written", path);
   const MachineCode code = read_machine_code(binary);
-  return fmt::format("{}: {} registers, {} bytes of scratch, compiled in {:.2f} s", path,
-                     code.registers, code.scratch_bytes, taken.count());
+  return formatted("{}: {} registers, {} bytes of scratch, compiled in {:.2f} s", path,
+                   code.registers, code.scratch_bytes, taken.count());
 }
 
 void show(const Problem& problem, const std::string& algorithm, const DeviceInfo& device) {
   const Choice choice = choose(problem, device, {.algorithm = algorithm});
-  fmt::print("{}\n", choice.explanation.text());
+  std::println("{}", choice.explanation.text());
   require_choice(choice.explanation);
   const std::unique_ptr<Compiler> compiler = load_compiler(device.kind);
   std::map<std::string, std::string> written;
@@ -37,9 +38,9 @@ void show(const Problem& problem, const std::string& algorithm, const DeviceInfo
   for (const auto& [kernel, grid, arguments] : launches_of(choice.recipe)) {
     std::string& file = written[kernel.source()];
     if (file.empty()) file = write_binary(*compiler, kernel, device, step);
-    fmt::print("{}: {}<{}>\n   {} blocks of {} threads, {} bytes of shared memory\n   {}\n", step++,
-               kernel.function, kernel.template_arguments, grid.blocks, kernel.threads,
-               grid.shared_bytes, file);
+    std::println("{}: {}<{}>\n   {} blocks of {} threads, {} bytes of shared memory\n   {}", step++,
+                 kernel.function, kernel.template_arguments, grid.blocks, kernel.threads,
+                 grid.shared_bytes, file);
   }
 }
 
@@ -48,14 +49,14 @@ void show(const Problem& problem, const std::string& algorithm, const DeviceInfo
 
 int main(int argc, char** argv) {
   if (argc < 2 || argc > 4) {
-    fmt::print(stderr, "usage: stridon_cubin PROBLEM [ALGORITHM] [ARCH]\n");
+    std::println(stderr, "usage: stridon_cubin PROBLEM [ALGORITHM] [ARCH]");
     return 2;
   }
   try {
     stridon::test::show(stridon::Problem::parse(argv[1]), argc > 2 ? argv[2] : "",
                         stridon::describe_target(argc > 3 ? argv[3] : "sm_90"));
   } catch (const stridon::Error& error) {
-    fmt::print(stderr, "{}\n", error.what());
+    std::println(stderr, "{}", error.what());
     return 1;
   }
 }

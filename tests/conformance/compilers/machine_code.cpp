@@ -42,7 +42,7 @@ bool adds_zero_to_a_product(std::string_view text) {
   constexpr std::uint32_t zero = 0x80U << 18;
   for (std::size_t at = 0; at + 8 <= text.size(); at += 4) {
     const auto [operation, operands] = read_at<std::array<std::uint32_t, 2>>(text, at);
-    if (std::ranges::count(opcodes, operation >> 16) != 0 && (operands & addend_and_sign) == zero) {
+    if (std::ranges::contains(opcodes, operation >> 16) && (operands & addend_and_sign) == zero) {
       return true;
     }
   }
@@ -94,8 +94,7 @@ MachineCode read_cubin(std::string_view elf) {
   constexpr int frame_size = 0x11;
   const std::string_view info = section(elf, ".nv.info");
   // The symbol of a template's argument starts so.
-  MachineCode code{.keeps_constants_in_memory =
-                       section(elf, ".strtab").find("_ZTA") != std::string_view::npos};
+  MachineCode code{.keeps_constants_in_memory = section(elf, ".strtab").contains("_ZTA")};
   for (std::size_t at = 0; at < info.size();) {
     const auto [format, kind, bytes] = read_at<Attribute>(info, at);
     if (kind == register_count) code.registers = read_at<int>(info, at + 8);
