@@ -200,6 +200,19 @@ def test_one_graph_serves_every_shape(device):
     assert sum(target.startswith("stridon.") for target in targets) == 7
 
 
+def test_inductors_code_skips_the_dispatcher(device):
+    layers = nn.Conv2d(3, 4, 3, bias=False), nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(2)
+    model, x = convert(nn.Sequential(*layers)).to(device), torch.randn(2, 3, 9, 9, device=device)
+    torch.compiler.reset()
+    # Looking for vector instructions is most of Inductor's start, and it has no loops to write.
+    compiled = torch.compile(model, fullgraph=True, options={"cpp.vec_isa_ok": False})
+    assert_alike(outcome(model, x, compiled), outcome(model, x))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        outcome(model, x, compiled)
+        torch.ops.stridon.sort(x, 0, False)
+    assert {e.name for e in profile.events() if "stridon::" in e.name} == {"stridon::sort"}
+
+
 def test_autocast_is_compiled(device):
     model, x = convert(network()[:3]).to(device), torch.randn(2, 3, 9, 9, device=device)
     torch.compiler.reset()

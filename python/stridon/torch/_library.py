@@ -9,6 +9,8 @@ from torch._C import _any_requires_grad, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
+from stridon.torch import _inductor
+
 Context = Any  # Autograd's, which takes any attribute.
 Arguments = tuple[Any, ...]
 Gradients = tuple[Tensor | None, ...]
@@ -63,8 +65,13 @@ def define(
         found = () if grad is None else gradients(ctx, grad)
         return found + no_gradients[len(found) :]
 
+    def traced(*arguments: Any) -> Any:
+        _inductor.bypass_dispatcher(operator)  # Inductor traces each call before it writes it.
+        return fake(*arguments)
+
+    _inductor.expose(operator, kernel)
     _LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
-    torch.library.register_fake(operator, fake, lib=_LIBRARY)
+    torch.library.register_fake(operator, traced, lib=_LIBRARY)
     torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_LIBRARY)
     for key in _AUTOCAST_KEYS if autocasts else ():
         _LIBRARY.impl(name, _autocast_kernel(operator, key, tensor_count), key)
