@@ -61,21 +61,15 @@ TEST(Workspace, LargeFiltersAreAddedInVectorsOrWrittenThroughACopy) {
   }
 }
 
-// The default only for problems too large for the emulator.
-TEST(Workspace, PhasesRunOnCopiesOfTheOperands) {
+TEST(Workspace, PhasesAreWrittenInPlaceOrThroughACopy) {
   const TestDevice* const device = find_emulated_device(64);
   if (device == nullptr) GTEST_SKIP() << "wave64 is not selected";
-  for (const char* text :
-       {"conv_transpose x=float32[2,6,4,5] w=float32[6,4,3,2] bias=float32[8] stride=2,3 groups=2",
-        "conv_backward_data grad=float32[1,8,3,4]:last w=float32[8,8,2,2] dx=float32[1,8,6,8]:last "
-        "stride=2"}) {
-    const std::vector<Verdict> verdicts =
-        choose(Problem::parse(text), device->backend->info()).explanation.verdicts;
-    const Candidate& phases =
-        std::ranges::find(verdicts, "gpu_implicit_gemm", &Verdict::algorithm)->candidates.back();
-    EXPECT_THAT(expect_right_choice(*device, text, {.algorithm = phases.name}),
-                testing::HasSubstr("each phase"));
-  }
+  const char* const text =
+      "conv_transpose x=float32[2,6,4,5] w=float32[6,4,3,2] bias=float32[8] stride=3,2 groups=2";
+  EXPECT_THAT(expect_right_choice(*device, text, {.algorithm = "gpu_implicit_gemm#0"}),
+              testing::HasSubstr("in 6 phases"));
+  EXPECT_THAT(expect_right_choice(*device, text, {.algorithm = "gpu_implicit_gemm#1"}),
+              testing::HasSubstr("in 6 phases, through a channels-last y"));
 }
 
 TEST(Workspace, PatchesAreWrittenOutButPointsAreNot) {

@@ -39,7 +39,7 @@ struct Blocking {
   bool in_place() const { return !regions.empty(); }
   /// Whether the whole filter stays in the second-level cache from task to task.
   bool keeps_filter() const { return problem.w.elements() <= 64 << 10; }
-  i64 terms() const { return problem.group_inputs() * problem.taps(); }
+  i64 terms() const { return problem.terms(); }
   i64 panel_width() const { return std::min<i64>(panel, panel_channels()); }
   /// The input channels in a term: 2 for multiply_by_pairs, on the target that is now chosen.
   i64 term_channels() const;

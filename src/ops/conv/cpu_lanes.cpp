@@ -98,7 +98,7 @@ bool outgrows_cache(const ConvProblem& problem) {
 }
 
 double lane_tile_cost(const ConvProblem& problem, const Extents& tile) {
-  auto terms = static_cast<double>(problem.group_inputs() * problem.taps());
+  auto terms = static_cast<double>(problem.terms());
   for (const WindowAxis& a : problem.axes) terms /= static_cast<double>(a.spread);
   return volume(tile) * (0.15 + 0.008 * terms);
 }

@@ -51,7 +51,7 @@ class Columns {
         gathered_(with_channels_in_rows(problem)),
         device_(std::move(device)),
         bytes_(element_bytes(problem.x.dtype)),
-        row_(round_up<std::int64_t>(problem.taps() * problem.group_inputs(), 16 / bytes_)) {
+        row_(round_up<std::int64_t>(problem.terms(), 16 / bytes_)) {
     device_.conv_library = nullptr;  // A stem should not be what loads it.
     flatten_filter();
   }

@@ -5,9 +5,9 @@
 
 #include "core/layouts.h"
 #include "ops/conv/gpu_epilogue.h"
+#include "ops/conv/gpu_gemm_phases.h"
 #include "ops/conv/gpu_implicit_gemm_kernel.h"
 #include "ops/conv/gpu_parts.h"
-#include "ops/conv/phases.h"
 #include "ops/product_tiles.h"
 #include "ops/relayout/problem.h"
 
@@ -65,86 +65,94 @@ std::vector<GemmOperands> ways_to_read(const ConvProblem& given, const DeviceInf
   return ways;
 }
 
-std::int64_t terms_of(const ConvProblem& problem) {
-  return problem.taps() * problem.group_inputs();
-}
-
 /// Into how many parts the sums are worth splitting, if the device has room for them all.
-std::int64_t most_parts(const ConvProblem& problem, std::int64_t room, const DeviceInfo& device) {
+std::int64_t useful_parts(const ConvProblem& problem, const DeviceInfo& device) {
   const int depth =
       element_bytes(problem.x.dtype) == 2 && multiplies_on_matrices(2, device) ? 64 : 16;
-  const std::int64_t slices = terms_of(problem) / depth;
+  const std::int64_t slices = GemmPhases(problem).largest.terms() / depth;
   if (slices < fewest_split_slices) return 1;
-  return std::clamp<std::int64_t>(room / (4 * problem.y.elements()), 1, slices / 4);
+  return std::clamp<std::int64_t>(partial_bytes / (4 * problem.y.elements()), 1, slices / 4);
 }
 
 std::vector<ProductTiles> tiles_for(const ConvProblem& problem, GemmForm form, std::int64_t parts,
                                     const DeviceInfo& device) {
   const Vectors x = input_vectors(problem);
   const Vectors w = filter_vectors(problem);
-  const std::int64_t positions = form == GemmForm::rows ? problem.y.shape[4] : problem.positions();
+  const GemmPhases phases(problem);
+  const std::int64_t all = phases.largest.positions();
+  const std::int64_t positions = form == GemmForm::rows ? problem.y.shape[4] : all;
   ProductSize size{.left = {problem.group_outputs(), !w.of_channels, w.width},
                    .right = {positions, !x.of_channels, x.width},
-                   .copies = problem.groups * (problem.positions() / positions) * parts,
+                   .copies = problem.groups * (all / positions) * phases.count() * parts,
                    .element_bytes = element_bytes(problem.x.dtype),
                    .long_runs = true};
   if (is_channels_last(problem.y)) std::swap(size.left, size.right);
   return product_tiles(size, device);
 }
 
-kernel::GemmOutput output_of(const ConvProblem& problem, bool last, int run) {
+kernel::GemmOutput output_of(const ConvProblem& problem, bool last, int run,
+                             const std::array<int, 3>& phases) {
   const Layout& y = problem.y;
   TileSize piece;
   if (last) {
     piece.channels =
         lowest_bit(shared_vector_width({&y, &problem.residual}, 1) | problem.group_outputs() | run);
-  } else {
+  } else if (phases[2] == 1) {
     piece.columns = std::min(vector_width(y, 4), run);
   }
-  return {epilogue_of(problem, piece), last,
-          row_shape(y, piece.channels, piece.columns, piece.columns)};
+  return {epilogue_of(problem, piece),
+          last,
+          row_shape(y, piece.channels, piece.columns, piece.columns),
+          {phases[0], phases[1], phases[2]}};
 }
 
 void add_product(Recipe& recipe, const ConvProblem& problem, GemmForm form,
                  const ProductTiles& tiles, std::int64_t most_parts, const DeviceInfo& device) {
   const kernel::ProductShape& product = tiles.shape;
+  const GemmPhases phases(problem);
   const bool last = is_channels_last(problem.y);
   kernel::GemmShape shape = gemm_shape(problem, product, filter_vectors(problem).width, form);
   shape.by_taps = form == GemmForm::windows && problem.group_inputs() % product.depth == 0;
+  if (phases.count() > 1) std::ranges::fill(shape.spread, 1);
   const int positions = last ? product.rows : product.columns;
-  const auto args_for = [&](const ConvProblem& written) {
-    return gemm_args(written, last ? product.columns : product.rows,
-                     form == GemmForm::rows ? positions : 1);
-  };
-  const kernel::GemmArgs whole = args_for(problem);
-  const std::int64_t jobs = divide_up<std::int64_t>(whole.conv.order.count, positions) *
-                            whole.channel_tiles.value * problem.groups;
+  kernel::GemmArgs gemm = gemm_args(phases.largest, last ? product.columns : product.rows,
+                                    form == GemmForm::rows ? positions : 1);
+  const std::int64_t jobs = divide_up<std::int64_t>(gemm.conv.order.count, positions) *
+                            gemm.channel_tiles.value * problem.groups * phases.count();
 
   const std::int64_t places = std::int64_t{device.processors} * tiles.resident_blocks;
-  const std::int64_t terms = terms_of(problem);
+  const std::int64_t terms = phases.largest.terms();
   const auto part_terms = round_up<std::int64_t>(
       divide_up(terms, std::clamp<std::int64_t>(places / jobs, 1, most_parts)), product.depth);
   const auto parts = static_cast<int>(divide_up(terms, part_terms));
   const ConvProblem written = parts > 1 ? partial_sums(problem) : problem;
   std::vector<Slot> slots = problem.slots;
   if (parts > 1) slots[4] = recipe.reserve(written.y.bytes().size() * parts);
+  gemm.conv.y = volume_of(written.y);
 
-  const kernel::ImplicitGemmArgs args{args_for(written), kernel::Divisor::of(parts), part_terms,
-                                      written.y.elements()};
-  const Kernel kernel{
-      "ops/conv/gpu_implicit_gemm_kernel.h", "conv_implicit_gemm",
-      template_arguments(problem.x.dtype, written.y.dtype, shape,
-                         output_of(written, last, product.run()), gemm_index_type(problem, whole)),
-      product.threads(), tiles.resident_blocks};
-  recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args, slots);
+  const Kernel kernel{"ops/conv/gpu_implicit_gemm_kernel.h", "conv_implicit_gemm",
+                      template_arguments(problem.x.dtype, written.y.dtype, shape,
+                                         output_of(written, last, product.run(), phases.counts),
+                                         gemm_index_type(problem, gemm)),
+                      product.threads(), tiles.resident_blocks};
+  const Grid grid{jobs * parts, tiles.shared_bytes};
+  kernel::PhasedGemmArgs args{{gemm, kernel::Divisor::of(parts), part_terms, written.y.elements()},
+                              {}};
+  if (phases.count() > 1) {
+    std::ranges::copy(phases.table, args.phases);
+    recipe.launch(kernel, grid, args, slots);
+    recipe.summary += formatted(", in {} phases", phases.count());
+  } else {
+    recipe.launch<kernel::ImplicitGemmArgs>(kernel, grid, args, slots);
+  }
   if (parts == 1) return;
   add_sum_of_parts(recipe, problem, parts, slots[4]);
   recipe.summary += formatted(", in {} parts", parts);
 }
 
-/// `room` is the bytes that the parts of its sums may take.
-Proposal propose(const ConvProblem& problem, GemmForm form, std::int64_t room,
-                 const DeviceInfo& device) {
+}  // namespace
+
+Proposal gemm_proposal(const ConvProblem& problem, GemmForm form, const DeviceInfo& device) {
   Proposal proposal{.objection = gemm_refusal(problem)};
   if (!proposal.objection.empty()) return proposal;
   const auto offer = [&](const GemmOperands& way, std::int64_t parts) {
@@ -153,7 +161,7 @@ Proposal propose(const ConvProblem& problem, GemmForm form, std::int64_t room,
                       add_product(recipe, way.problem, form, tiles, parts, device);
                     });
   };
-  const std::int64_t parts = most_parts(problem, room, device);
+  const std::int64_t parts = useful_parts(problem, device);
   for (const GemmOperands& way : ways_to_read(problem, device)) offer(way, parts);
   if (std::ranges::all_of(proposal.recipes, &Recipe::workspace_bytes))
     offer({problem, {"in place"}}, 1);
@@ -161,49 +169,20 @@ Proposal propose(const ConvProblem& problem, GemmForm form, std::int64_t room,
   return proposal;
 }
 
-/// A launch for each phase of a spread input, none of which multiplies the gaps in it.
-Recipe phase_by_phase(const ConvProblem& given, std::int64_t count, const DeviceInfo& device) {
-  CopiedOperands operands{given};
-  ConvProblem& problem = operands.problem;
-  vectorize_channels(operands.before, problem.x, problem.slots[0], problem.groups,
-                     input_width(given), device);
-  // Groups that were filled out need the filter to match.
-  vectorize_channels(operands.before, problem.w, problem.slots[1], 1, input_width(given), device,
-                     given.constant_filter);
-  operands.gather_phases(device);
-  const std::vector<Slot> slots = std::exchange(problem.slots, conv_slots());
-  const Recipe phases =
-      by_phases(problem, device, [&](const ConvProblem& phase) {
-        return propose(phase, GemmForm::windows, 2 * partial_bytes / count, device);
-      }).recipes.at(0);
-  Recipe recipe = operands.before;
-  recipe.summary = phases.summary;
-  recipe.append(phases, slots, {slots[4]});
-  recipe.append(operands.after, {slots[4]}, {given.slots[4]});
-  return recipe;
-}
-
-}  // namespace
-
-Proposal gemm_proposal(const ConvProblem& problem, GemmForm form, const DeviceInfo& device) {
-  return propose(problem, form, partial_bytes, device);
-}
-
 Proposal gpu_implicit_gemm(const ConvProblem& problem, const DeviceInfo& device) {
   Proposal proposal = gemm_proposal(problem, GemmForm::windows, device);
-  std::int64_t phases = 1;
-  for (const WindowAxis& a : problem.axes) phases *= std::min<std::int64_t>(a.spread, 64);
-  if (proposal.recipes.empty() || phases == 1 || phases > 27) return proposal;
-  // They pay once each has about as much work as its launches cost.
-  const bool matrices = multiplies_on_matrices(element_bytes(problem.x.dtype), device);
-  // A tile multiplies no fewer output channels than this.
-  const std::int64_t outputs = std::max<std::int64_t>(problem.group_outputs(), 16);
-  const double products = static_cast<double>(problem.positions() * problem.groups) *
-                          static_cast<double>(outputs * terms_of(problem));
-  const bool pays =
-      products > static_cast<double>(phases * device.processors) * (matrices ? 8e6 : 1e6);
-  proposal.recipes.insert(pays ? proposal.recipes.begin() : proposal.recipes.end(),
-                          phase_by_phase(problem, phases, device));
+  CopiedOperands gathered{problem};
+  gathered.gather_phases(device);
+  if (proposal.recipes.empty() || gathered.after.steps.empty()) return proposal;
+  const std::vector<Slot> slots = std::exchange(gathered.problem.slots, conv_slots());
+  const Recipe product = gemm_proposal(gathered.problem, GemmForm::windows, device).recipes.at(0);
+  Recipe recipe = gathered.before;
+  recipe.summary = product.summary + ", through a channels-last y";
+  recipe.append(product, slots, {slots[4]});
+  recipe.append(gathered.after, {slots[4]}, {problem.slots[4]});
+  // Scattered stores cost more than the copy unless they fill much of each sector.
+  const bool pays = element_bytes(problem.y.dtype) == 2 || problem.axes[2].spread > 2;
+  proposal.recipes.insert(proposal.recipes.begin() + (pays ? 0 : 1), std::move(recipe));
   return proposal;
 }
 

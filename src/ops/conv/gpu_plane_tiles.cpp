@@ -253,7 +253,7 @@ std::string plane_refusal(const ConvProblem& problem) {
     return "a channel has too many positions";
   const auto& [depth, down, across] = problem.axes;
   if (std::max({down.stride, down.spread, across.stride, across.spread}) > 8 ||
-      down.dilation > 4096 || problem.taps() * problem.group_inputs() > 1 << 16)
+      down.dilation > 4096 || problem.terms() > 1 << 16)
     return "the filter or the stride is too large to stage";
   return {};
 }

@@ -24,6 +24,8 @@ struct ConvProblem {
   std::int64_t group_inputs() const { return w.shape[1]; }
   std::int64_t group_outputs() const { return w.shape[0] / groups; }
   std::int64_t taps() const { return w.shape[2] * w.shape[3] * w.shape[4]; }
+  /// Of one output's sum.
+  std::int64_t terms() const { return taps() * group_inputs(); }
   /// Of one channel of y.
   std::int64_t positions() const { return y.shape[0] * y.shape[2] * y.shape[3] * y.shape[4]; }
   bool empty() const { return y.elements() == 0; }

@@ -37,7 +37,7 @@ std::vector<ProductTiles> tiles_for(const ConvProblem& given, const ConvProblem&
   const Vectors grad = map_vectors(problem.y, problem.groups);
   const Vectors x = input_vectors(problem);
   return product_tiles({.left = {given.group_outputs(), grad.of_channels, grad.width},
-                        .right = {problem.taps() * problem.group_inputs(), x.of_channels, x.width},
+                        .right = {problem.terms(), x.of_channels, x.width},
                         .copies = given.groups * parts_limit(given),
                         .element_bytes = element_bytes(given.x.dtype),
                         .long_runs = false},
@@ -48,7 +48,7 @@ std::vector<ProductTiles> tiles_for(const ConvProblem& given, const ConvProblem&
 void add_product(Recipe& recipe, const ConvProblem& given, const ConvProblem& problem,
                  GemmForm form, const ProductTiles& tiles, const DeviceInfo& device) {
   const kernel::ProductShape& product = tiles.shape;
-  const std::int64_t columns = problem.taps() * problem.group_inputs();
+  const std::int64_t columns = problem.terms();
   kernel::FilterGemmArgs args{
       gemm_args(problem, product.rows, form == GemmForm::rows ? product.depth : 1),
       kernel::Divisor::of(divide_up<std::int64_t>(columns, product.columns)), 0,
