@@ -32,8 +32,9 @@ class ArrayKind {
     nb::object array;
     void* data = nullptr;
   };
-  /// An uninitialised array of a dense layout, from the framework's allocator, where `beside` is.
-  virtual Allocation allocate(const Layout& layout, nb::handle beside) const = 0;
+  /// An uninitialised array of a dense layout, from the framework's allocator, on the `device` of
+  /// `beside`.
+  virtual Allocation allocate(const Layout& layout, Device device, nb::handle beside) const = 0;
 
   /// Of indices, unless the caller names one.
   virtual DType index_dtype() const { return DType::int64; }

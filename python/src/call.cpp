@@ -119,7 +119,7 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
       results.at(place) = outputs[place].array;
       targets[place] = outputs[place].tensor.data;
     } else if (planned[place].present()) {
-      ArrayKind::Allocation made = kind_->allocate(planned[place], first_storage_);
+      ArrayKind::Allocation made = kind_->allocate(planned[place], device_, first_storage_);
       results.at(place) = std::move(made.array);
       targets[place] = made.data;
     }
@@ -127,7 +127,7 @@ nb::object Call::run(const Operation& operation, std::span<const Tensor> inputs,
   const std::size_t bytes = plan.workspace_bytes();
   if (bytes != 0) {
     const Layout layout = Layout::contiguous(DType::uint8, {static_cast<std::int64_t>(bytes)});
-    workspace_ = kind_->allocate(layout, first_storage_);
+    workspace_ = kind_->allocate(layout, device_, first_storage_);
   }
 
   const Stream stream = kind_->current_stream(device_);

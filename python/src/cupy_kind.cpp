@@ -30,7 +30,7 @@ class CupyKind final : public ArrayKind {
     return tensor;
   }
 
-  Allocation allocate(const Layout& layout, nb::handle beside) const override {
+  Allocation allocate(const Layout& layout, Device /*device*/, nb::handle beside) const override {
     const int item_size = bits(layout.dtype) / 8;
     const nb::object memory = allocate_on(beside.attr("device"), layout.elements() * item_size);
     const nb::object strides =

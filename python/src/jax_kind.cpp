@@ -26,7 +26,7 @@ class JaxKind final : public ArrayKind {
     return view_when_ready(array);
   }
 
-  Allocation allocate(const Layout& layout, nb::handle beside) const override {
+  Allocation allocate(const Layout& layout, Device /*device*/, nb::handle beside) const override {
     if (!is_enabled(layout.dtype)) {
       throw TypeError("a result of " + std::string(name(layout.dtype)) + " needs jax_enable_x64");
     }

@@ -39,7 +39,7 @@ class GuardedNetwork {
         continue;
       }
       const Layout layout = without_gil([&] { return network.output_layout(port.name); });
-      const ArrayKind::Allocation made = kind.allocate(layout, binding.first);
+      const ArrayKind::Allocation made = kind.allocate(layout, binding.device, binding.first);
       network.bind_output(port.name, {made.data, layout, binding.device});
       results[name] = made.array;
     }

@@ -40,7 +40,8 @@ class NumpyKind final : public ArrayKind {
     return tensor;
   }
 
-  Allocation allocate(const Layout& layout, nb::handle /*beside*/) const override {
+  Allocation allocate(const Layout& layout, Device /*device*/,
+                      nb::handle /*beside*/) const override {
     // NumPy takes no strides for an empty array.
     const nb::object strides = layout.elements() == 0
                                    ? nb::none()

@@ -52,11 +52,11 @@ class TorchKind final : public ArrayKind {
     return tensor;
   }
 
-  Allocation allocate(const Layout& layout, nb::handle beside) const override {
+  Allocation allocate(const Layout& layout, Device device, nb::handle beside) const override {
     const nb::tuple shape = to_tuple(layout.shape);
     const nb::tuple strides = to_tuple(layout.strides);
     const nb::object dtype = from_dtype(layout.dtype);
-    const nb::handle quick = quick_allocator(beside);
+    const nb::handle quick = quick_allocator(device);
     nb::object array = quick.is_none() ? empty_strided_(shape, strides, nb::arg("dtype") = dtype,
                                                         nb::arg("device") = beside.attr(device_))
                                        : quick(shape, strides, dtype);
@@ -103,9 +103,9 @@ class TorchKind final : public ArrayKind {
 
   /// What Inductor's code calls, which skips the dispatcher but knows only the current GPU. Or
   /// None.
-  nb::handle quick_allocator(nb::handle beside) const {
-    if (is_true(beside.attr(is_cpu_))) return empty_on_cpu_;
-    if (current_gpu_.is_none() || !current_gpu_().equal(beside.attr(get_device_)())) return Py_None;
+  nb::handle quick_allocator(Device device) const {
+    if (device.kind == DeviceKind::cpu) return empty_on_cpu_;
+    if (current_gpu_.is_none() || nb::cast<int>(current_gpu_()) != device.index) return Py_None;
     return empty_on_gpu_;
   }
 
