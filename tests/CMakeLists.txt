@@ -86,6 +86,7 @@ set_property(SOURCE conformance/rocm_test.cpp PROPERTY COMPILE_DEFINITIONS
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(stridon_unit ${unit_tests})
 target_link_libraries(stridon_unit PRIVATE stridon_driver rapidcheck GTest::gtest_main)
+target_compile_options(stridon_unit PRIVATE -Wno-deprecated-declarations)  # RapidCheck's own.
 
 add_executable(stridon_cubin conformance/compilers/cubin_tool.cpp)
 target_link_libraries(stridon_cubin PRIVATE stridon_driver)
