@@ -29,6 +29,8 @@ stridon_precompile_headers(_core <nanobind/nanobind.h>)
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
 # The process may have loaded an older libstdc++, and the manylinux tags promise no newer one.
 target_link_options(_core PRIVATE -static-libstdc++)
+# Likewise libgcc's arithmetic, which std::format uses. The unwinder stays the process's.
+target_link_libraries(_core PRIVATE gcc)
 
 # Lets dlopen find NVRTC and cuDNN in NVIDIA's wheels for CUDA 13 and 12.
 set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
