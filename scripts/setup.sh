@@ -83,7 +83,8 @@ with_compiler_cache() (
   export TMPDIR=$scratch CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
   if command -v ccache >/dev/null; then
     export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$PWD/build/ccache CCACHE_MAXSIZE=1G
-    export CCACHE_DEPEND=1 CCACHE_INODECACHE=1
+    # ccache reuses a precompiled header only for a compiler that it knows, by name, to be GCC.
+    export CXX=${CXX:-g++} CCACHE_DEPEND=1 CCACHE_INODECACHE=1
     export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime
     # Every path that the compiler sees is then the same in each copy.
     export CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build/wheel

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from huggingface_hub import constants as hub
 from PIL import Image
 
 import stridon as sd
@@ -68,6 +69,8 @@ def test_timm_families(name, dynamo, tmp_path, device):
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "resnet50.a1_in1k"])
 def test_pretrained_models_see_a_cat(name, tmp_path, monkeypatch, capsys, device):
     monkeypatch.chdir(tmp_path)
+    # The hub's client overflows on a timeout of over 24 days, as one meant to be endless is.
+    monkeypatch.setattr(hub, "HF_HUB_ETAG_TIMEOUT", min(hub.HF_HUB_ETAG_TIMEOUT, 24 * 3600))
     runpy.run_path(str(EXPORTER))["export"](name, tmp_path)
     assert main(["run", "model.onnx", "cat.png", "--labels=classes.txt", "--device", device]) == 0
     assert " cat" in capsys.readouterr().out.splitlines()[2]

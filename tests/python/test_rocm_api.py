@@ -92,7 +92,8 @@ def folder_of(header):
 
 
 def expect_agreement(theirs, ours, checks, flags=()):
-    source = "".join(f"#include <{header}>\n" for header in (theirs, *ours)) + PRELUDE
+    # Theirs comes last, since HIP's macros break the standard headers.
+    source = "".join(f"#include <{header}>\n" for header in (*ours, theirs)) + PRELUDE
     source += "\n".join(checks)
     command = ["c++", "-std=c++23", "-fsyntax-only", "-w", "-D__HIP_PLATFORM_AMD__", *flags]
     command += [f"-I{path}" for path in (folder_of(theirs), SOURCE, SOURCE.parent / "include")]
