@@ -57,6 +57,9 @@ provide_hiprtc() {
   fi
 }
 
+# Clang and clang-tidy would take the standard library of the distribution's GCC, which may be older.
+default_gcc_for_clang() { echo "--gcc-install-dir=$(dirname "$(g++ -print-libgcc-file-name)")"; }
+
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2; }
 
 # Fills .venv with what pyproject.toml needs to build and run, and with the extras named.
