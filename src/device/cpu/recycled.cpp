@@ -26,9 +26,7 @@ struct FreeBlocks {
 // It has no destructor, since a plan may return a block after the thread's objects are gone.
 thread_local FreeBlocks free_blocks;
 
-int size_class(std::size_t bytes) {
-  return static_cast<int>(std::bit_width(std::max<std::size_t>(bytes, 64) - 1));
-}
+int size_class(std::size_t bytes) { return std::bit_width(std::max<std::size_t>(bytes, 64) - 1); }
 
 void* pop(int size) {
   return std::exchange(free_blocks.first[size], *static_cast<void**>(free_blocks.first[size]));

@@ -48,8 +48,7 @@ struct PackedFilter {
   }
 
   static i64 words(const ConvProblem& problem, i64 channels) {
-    return checked_product(round_up<i64>(channels, max_lanes),
-                           problem.terms());
+    return checked_product(round_up<i64>(channels, max_lanes), problem.terms());
   }
 
   void fill(const ConvProblem& problem, const void* filter) const {

@@ -28,8 +28,7 @@ std::string objection_to_library(ConvPass pass, const ConvProblem& p, const Devi
   bool wins =
       (!single || p.tf32) && channels >= 32 && (p.group_inputs() | p.group_outputs()) % 8 == 0;
   if (device.hopper && !single) {
-    const double products =
-        static_cast<double>(p.y.elements()) * static_cast<double>(p.terms());
+    const double products = static_cast<double>(p.y.elements()) * static_cast<double>(p.terms());
     const double products_per_byte = products / static_cast<double>(p.operand_bytes());
     // Without a stride, Hopper's kernels have a halo to share among the taps.
     const bool shares_halo =

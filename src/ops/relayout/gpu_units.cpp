@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 #include "core/layouts.h"
 #include "ops/launch.h"
@@ -61,7 +62,7 @@ int UnitCopy::aligned_units(int operand, std::int64_t offset) const {
 
 AxisOrder UnitCopy::destination_order() const {
   AxisOrder order(axes.size());
-  std::iota(order.rbegin(), order.rend(), 0);
+  std::ranges::iota(std::views::reverse(order), 0);
   return order;
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <fstream>
+#include <iostream>
 #include <map>
 #include <print>
 
@@ -49,14 +50,14 @@ void show(const Problem& problem, const std::string& algorithm, const DeviceInfo
 
 int main(int argc, char** argv) {
   if (argc < 2 || argc > 4) {
-    std::println(stderr, "usage: stridon_cubin PROBLEM [ALGORITHM] [ARCH]");
+    std::cerr << "usage: stridon_cubin PROBLEM [ALGORITHM] [ARCH]\n";
     return 2;
   }
   try {
     stridon::test::show(stridon::Problem::parse(argv[1]), argc > 2 ? argv[2] : "",
                         stridon::describe_target(argc > 3 ? argv[3] : "sm_90"));
-  } catch (const stridon::Error& error) {
-    std::println(stderr, "{}", error.what());
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
     return 1;
   }
 }
