@@ -12,11 +12,8 @@ Proposal gpu_general(const ConvProblem& problem, const DeviceInfo& device) {
     channels /= 2;
   const kernel::ConvPoint point{epilogue_of(problem, {}), channels, is_channels_last(problem.y),
                                 !problem.plain()};
-  const Kernel kernel{
-      .file = "ops/conv/gpu_general_kernel.h",
-      .function = "conv_general",
-      .template_arguments = template_arguments(problem.x.dtype, point, conv_index_type(problem)),
-      .starts_early = is_brief(problem.operand_bytes(), device)};
+  const Kernel kernel{"ops/conv/gpu_general_kernel.h", "conv_general",
+                      template_arguments(problem.x.dtype, point, conv_index_type(problem))};
   const kernel::ConvArgs args = conv_args(problem, {.channels = channels});
   Recipe recipe{formatted("a thread for each {} outputs", channels)};
   recipe.launch(kernel, {blocks_for(args.order.count, kernel.threads)}, args, problem.slots);

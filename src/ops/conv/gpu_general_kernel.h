@@ -17,7 +17,6 @@ struct ConvPoint {
 template <class T, ConvPoint Point, class Index>
 void conv_general(const ConvArgs& args, const T* x, const T* w, const T* bias, const T* residual,
                   T* y) {
-  wait_for_earlier_launches();
   for_each_item(static_cast<Index>(args.order.count), [&](Index item) {
     Index at[5];
     args.order.locate<Point.channels_last != 0>(item, at);

@@ -130,15 +130,11 @@ void add_product(Recipe& recipe, const ConvProblem& problem, GemmForm form,
   if (parts > 1) slots[4] = recipe.reserve(written.y.bytes().size() * parts);
   gemm.conv.y = volume_of(written.y);
 
-  const Kernel kernel{.file = "ops/conv/gpu_implicit_gemm_kernel.h",
-                      .function = "conv_implicit_gemm",
-                      .template_arguments =
-                          template_arguments(problem.x.dtype, written.y.dtype, shape,
-                                             output_of(written, last, product.run(), phases.counts),
-                                             gemm_index_type(problem, gemm)),
-                      .threads = product.threads(),
-                      .resident_blocks = tiles.resident_blocks,
-                      .starts_early = is_brief(problem.operand_bytes(), device)};
+  const Kernel kernel{"ops/conv/gpu_implicit_gemm_kernel.h", "conv_implicit_gemm",
+                      template_arguments(problem.x.dtype, written.y.dtype, shape,
+                                         output_of(written, last, product.run(), phases.counts),
+                                         gemm_index_type(problem, gemm)),
+                      product.threads(), tiles.resident_blocks};
   const Grid grid{jobs * parts, tiles.shared_bytes};
   kernel::PhasedGemmArgs args{{gemm, kernel::Divisor::of(parts), part_terms, written.y.elements()},
                               {}};

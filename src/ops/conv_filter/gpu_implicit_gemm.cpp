@@ -66,14 +66,10 @@ void add_product(Recipe& recipe, const ConvProblem& given, const ConvProblem& pr
   const kernel::GemmShape shape =
       gemm_shape(problem, product, map_vectors(problem.y, problem.groups).width, form);
   sum_in_parts(recipe, given, parts, device, [&](Slot sums, DType dtype) {
-    const Kernel kernel{
-        .file = "ops/conv_filter/gpu_implicit_gemm_kernel.h",
-        .function = "conv_filter_implicit_gemm",
-        .template_arguments = template_arguments(given.x.dtype, dtype, shape, stored,
-                                                 gemm_index_type(problem, args.gemm)),
-        .threads = product.threads(),
-        .resident_blocks = tiles.resident_blocks,
-        .starts_early = is_brief(given.operand_bytes(), device)};
+    const Kernel kernel{"ops/conv_filter/gpu_implicit_gemm_kernel.h", "conv_filter_implicit_gemm",
+                        template_arguments(given.x.dtype, dtype, shape, stored,
+                                           gemm_index_type(problem, args.gemm)),
+                        product.threads(), tiles.resident_blocks};
     recipe.launch(kernel, {jobs * parts, tiles.shared_bytes}, args,
                   {problem.slots[0], problem.slots[4], sums});
   });

@@ -63,7 +63,6 @@ void conv_filter_implicit_gemm(const FilterGemmArgs& args, const T* x, const T* 
 
   const auto slices = static_cast<Index>(args.slices);
   Tile tile;
-  wait_for_earlier_launches();
   multiply_slices<T, product>(tile, GradientSource<T, Shape, Index>{gemm.conv, grad, group},
                               TapSource<T, Shape, Index>{{gemm, x, group}}, first_channel,
                               first_tap, part * slices * product.depth, slices);

@@ -18,7 +18,6 @@ template <class T, PoolPoint Point, class Index>
 void pool_general(const PoolArgs& args, const T* x, T* y, PoolIndex<Point.kind>* indices) {
   constexpr RowShape one{1, Point.channels, 1, 0, 0};
   using Result = Pooled<Point.kind.reduction, T, Point.channels, Index>;
-  wait_for_earlier_launches();
   for_each_item(static_cast<Index>(args.order.count), [&](Index item) {
     Index at[5];
     args.order.locate<Point.channels_last != 0>(item, at);
@@ -44,7 +43,6 @@ template <class T, PoolPoint Point, class Index>
 void pool_backward_general(const PoolArgs& args, const T* grad,
                            const PoolIndex<Point.kind>* indices, T* dx) {
   constexpr int channels = Point.channels;
-  wait_for_earlier_launches();
   for_each_item(static_cast<Index>(args.order.count), [&](Index item) {
     Index at[5];
     args.order.locate<Point.channels_last != 0>(item, at);

@@ -9,7 +9,7 @@ Proposal gpu_routed(const PoolBackwardProblem& problem, const DeviceInfo& device
   const Layout& dx = problem.dx;
   const bool channels_last = is_channels_last(dx);
   Proposal proposal;
-  std::array sizes{std::pair{10, 8}, std::pair{4, 8}, std::pair{20, 4}, std::pair{1, 4}};
+  std::array sizes{std::pair{10, 8}, std::pair{4, 8}, std::pair{20, 4}};
   // Large tiles would leave processors idle.
   if (dx.elements() < std::int64_t{80} * 256 * device.processors) std::swap(sizes[0], sizes[1]);
   for (const auto& [rows, columns] : sizes) {
@@ -26,11 +26,8 @@ Proposal gpu_routed(const PoolBackwardProblem& problem, const DeviceInfo& device
                                      kernel::Divisor::of(forward.axes[2].*extent)}};
       recipe.summary = size.text();
       recipe.launch(
-          {.file = "ops/pool/gpu_routed_kernel.h",
-           .function = "pool_backward_routed",
-           .template_arguments = template_arguments(dx.dtype, tile, pool_index_type(forward, dx)),
-           .threads = tile.threads,
-           .starts_early = is_brief(dx.bytes().size(), device)},
+          {"ops/pool/gpu_routed_kernel.h", "pool_backward_routed",
+           template_arguments(dx.dtype, tile, pool_index_type(forward, dx)), tile.threads},
           {divide_up<std::int64_t>(args.pool.order.count, tile.threads), tile.shared_bytes()}, args,
           std::move(slots));
     };

@@ -36,7 +36,6 @@ void pool_backward_routed(const RoutedArgs& routed, const T* grad,
   };
   STRIDON_UNROLL
   for (int cell = 0; cell < Tile.rows * columns; ++cell) sum(cell) = 0;
-  wait_for_earlier_launches();
 
   // From an index's part on an axis to a place in the tile: part * scale + origin(output).
   const auto scale = [&](int axis) {

@@ -28,12 +28,10 @@ Proposal gpu_spread(const PoolBackwardProblem& problem, const DeviceInfo& device
   Recipe recipe{"divides, then broadcasts"};
   const Slot slot = recipe.reserve(shares.bytes().size());
   const kernel::PoolArgs args = pool_args(forward, shares, order_of(shares.shape));
-  const Kernel kernel{.file = "ops/pool/gpu_spread_kernel.h",
-                      .function = "pool_share",
-                      .template_arguments = template_arguments(
-                          shares.dtype, kind_of(forward), int{is_channels_last(shares)},
-                          pool_index_type(forward, problem.dx)),
-                      .starts_early = true};
+  const Kernel kernel{
+      "ops/pool/gpu_spread_kernel.h", "pool_share",
+      template_arguments(shares.dtype, kind_of(forward), int{is_channels_last(shares)},
+                         pool_index_type(forward, problem.dx))};
   recipe.launch(kernel, {blocks_for(args.order.count, kernel.threads)}, args,
                 {Slot::input(0), slot});
   recipe.append(relayout_recipe(broadcast, problem.dx, device), {slot}, {Slot::output(0)});

@@ -9,7 +9,6 @@ namespace stridon::kernel {
 /// `args.x` describes the shares.
 template <class T, PoolKind Kind, int ChannelsLast, class Index>
 void pool_share(const PoolArgs& args, const T* grad, T* shares) {
-  wait_for_earlier_launches();
   for_each_item(static_cast<Index>(args.order.count), [&](Index item) {
     Index at[5];
     args.order.locate<ChannelsLast != 0>(item, at);

@@ -36,11 +36,8 @@ Proposal gpu_interleave(const RelayoutProblem& problem, const DeviceInfo& device
                                        plane_strides[planar] / width};
     const kernel::Interleaving shape{copy.unit_bits / 8, width, static_cast<int>(planes), woven,
                                      unrolled_rank(args.walk)};
-    const Kernel kernel{
-        .file = "ops/relayout/gpu_interleave_kernel.h",
-        .function = "relayout_interleave",
-        .template_arguments = template_arguments(shape, index_type(copy.fits_32_bits)),
-        .starts_early = copy.is_brief(device)};
+    const Kernel kernel{"ops/relayout/gpu_interleave_kernel.h", "relayout_interleave",
+                        template_arguments(shape, index_type(copy.fits_32_bits))};
     Recipe recipe{formatted("{} {} planes", woven == 1 ? "joins" : "splits", planes)};
     recipe.launch(kernel,
                   {divide_up<std::int64_t>(args.count, kernel.threads),

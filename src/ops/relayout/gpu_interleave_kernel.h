@@ -36,7 +36,6 @@ void relayout_interleave(const InterleavedCopy& args, const Raw<Shape.unit_bytes
   Index at[2];
   args.walk.offsets<Shape.rank>(static_cast<Index>(item), at);
 
-  wait_for_earlier_launches();
   Units loaded[planes];
   STRIDON_UNROLL
   for (int i = 0; i < planes; ++i)

@@ -14,7 +14,6 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
   const AxisOrder source_order = copy.source_order();
 
   const bool small = copy.is_small(device);
-  const bool brief = copy.is_brief(device);
   const int width =
       row.strides[0] == -1 ? std::min(copy.vector_units(0, inner), copy.vector_units(1, inner)) : 1;
   copy.slots[0] = copy.slots[0] + -std::int64_t{width - 1} * unit_bytes;
@@ -34,14 +33,13 @@ Proposal gpu_rows(const RelayoutProblem& problem, const DeviceInfo& device) {
   } else if (!small && unit_bytes * width < (gapped ? 2 : 8)) {
     proposal.objection = formatted("it can move only {} bytes at a time", unit_bytes * width);
   }
-  const int usual = copy.is_tiny(device) ? 1 : std::clamp(32 / (unit_bytes * width), 2, 8);
+  const bool few = args.count <= std::int64_t{256} * device.processors;
+  const int usual = few ? 1 : std::clamp(32 / (unit_bytes * width), 2, 8);
   for (const int vectors : {usual, 2 * usual}) {
-    const kernel::RowCopyShape shape{unit_bytes, width, vectors, unrolled_rank(args.walk)};
-    const Kernel kernel{
-        .file = "ops/relayout/gpu_rows_kernel.h",
-        .function = "relayout_rows",
-        .template_arguments = template_arguments(shape, index_type(copy.fits_32_bits)),
-        .starts_early = brief};
+    const Kernel kernel{"ops/relayout/gpu_rows_kernel.h", "relayout_rows",
+                        template_arguments(kernel::RowCopyShape{unit_bytes, width, vectors,
+                                                                unrolled_rank(args.walk)},
+                                           index_type(copy.fits_32_bits))};
     Recipe& recipe = proposal.recipes.emplace_back(
         formatted("{} x {} bytes a thread", vectors, unit_bytes * width));
     recipe.launch(kernel, {divide_up<std::int64_t>(args.count, kernel.threads * vectors)}, args,

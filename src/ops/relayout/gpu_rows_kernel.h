@@ -31,10 +31,8 @@ void relayout_rows(const RowCopy& args, const Raw<Shape.unit_bytes>* src,
   for (int i = 0; i < Shape.vectors; ++i) {
     const i64 item = min(first + i * block_size(), args.count - 1);
     args.walk.offsets<Shape.rank>(static_cast<Index>(item), at[i]);
+    values[i] = load<width>(src + at[i][0] * width);
   }
-  wait_for_earlier_launches();
-  STRIDON_UNROLL
-  for (int i = 0; i < Shape.vectors; ++i) values[i] = load<width>(src + at[i][0] * width);
   STRIDON_UNROLL
   for (int i = 0; i < Shape.vectors; ++i) {
     Units reversed;

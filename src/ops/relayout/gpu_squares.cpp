@@ -7,7 +7,7 @@ namespace {
 
 /// `patch` squares along {src, dst} rows go to neighbouring threads.
 Recipe transpose_in_patches(const UnitCopy& copy, const std::array<std::size_t, 2>& row_axes,
-                            int side, std::array<std::int64_t, 2> patch, const DeviceInfo& device) {
+                            int side, std::array<std::int64_t, 2> patch) {
   const auto threads = static_cast<int>(patch[0] * patch[1]);
   kernel::SquareCopy args{};
   JointAxes<4> outer;
@@ -39,12 +39,9 @@ Recipe transpose_in_patches(const UnitCopy& copy, const std::array<std::size_t, 
 
   const bool small_indices = copy.fits_32_bits && args.count < std::int64_t{1} << 29;
   const Kernel kernel{
-      .file = "ops/relayout/gpu_squares_kernel.h",
-      .function = "relayout_squares",
-      .template_arguments = template_arguments(copy.unit_bits, side, unrolled_rank(args.walk),
-                                               index_type(small_indices)),
-      .threads = threads,
-      .starts_early = copy.is_brief(device)};
+      "ops/relayout/gpu_squares_kernel.h", "relayout_squares",
+      template_arguments(copy.unit_bits, side, unrolled_rank(args.walk), index_type(small_indices)),
+      threads};
   Recipe recipe{
       formatted("{0} x {0} units a thread, in patches of {1} x {2}", side, patch[0], patch[1])};
   recipe.launch(kernel, {divide_up<std::int64_t>(args.count, kernel.threads)}, args, copy.slots);
@@ -69,7 +66,7 @@ Proposal gpu_squares(const RelayoutProblem& problem, const DeviceInfo& device) {
 
   Proposal proposal;
   const auto offer = [&](int units, std::array<std::int64_t, 2> patch) {
-    proposal.recipes.push_back(transpose_in_patches(copy, row_axes, units, patch, device));
+    proposal.recipes.push_back(transpose_in_patches(copy, row_axes, units, patch));
   };
   // A small problem takes small blocks, to reach every processor.
   if (count_positions(copy.axes) / (side * side) < std::int64_t{512} * device.processors) {

@@ -61,7 +61,6 @@ void relayout_squares(const SquareCopy& args, const u32* src, u32* dst) {
   args.walk.offsets<Rank>(static_cast<Index>(item), at);
   if (at[2] >= args.squares[0] || at[3] >= args.squares[1]) return;
 
-  wait_for_earlier_launches();
   Vector<u32, words> rows[Side];
   STRIDON_UNROLL
   for (int row = 0; row < Side; ++row) {

@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "core/layouts.h"
-#include "ops/launch.h"
 
 namespace stridon {
 
@@ -68,10 +67,6 @@ AxisOrder UnitCopy::destination_order() const {
 
 bool UnitCopy::is_tiny(const DeviceInfo& device) const {
   return unit_bits >= 8 && count_positions(axes) <= std::int64_t{256} * device.processors;
-}
-
-bool UnitCopy::is_brief(const DeviceInfo& device) const {
-  return stridon::is_brief(2 * count_positions(axes) * unit_bits / 8, device);
 }
 
 bool UnitCopy::is_small(const DeviceInfo& device) const {

@@ -33,9 +33,6 @@ struct UnitCopy {
   /// Whether it takes one launch's time whatever it does, so that the lightest kernel wins.
   bool is_tiny(const DeviceInfo& device) const;
 
-  /// For Kernel::starts_early.
-  bool is_brief(const DeviceInfo& device) const;
-
   /// Whether even scattered accesses would end sooner than staging in shared memory does.
   bool is_small(const DeviceInfo& device) const;
 
