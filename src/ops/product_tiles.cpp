@@ -25,17 +25,11 @@ constexpr auto matrix_tiles = std::to_array<Tile>({{128, 128, 64, 64, 2},
                                                    {16, 128, 16, 32, 4}});
 constexpr auto thread_tiles = std::to_array<Tile>({{128, 64, 8, 8, 3},
                                                    {64, 128, 8, 8, 3},
-                                                   {256, 32, 8, 8, 3},
-                                                   {32, 256, 8, 8, 3},
                                                    {64, 64, 4, 8, 4},
-                                                   {128, 32, 8, 4, 4},
-                                                   {32, 128, 4, 8, 4},
-                                                   {32, 32, 4, 4, 8},
                                                    {128, 16, 4, 4, 4},
-                                                   {16, 128, 4, 4, 4},
-                                                   {16, 32, 4, 4, 16}});
+                                                   {16, 128, 4, 4, 4}});
 
-constexpr std::size_t offered = 6;
+constexpr std::size_t offered = 4;
 
 /// A thread's copies are unrolled, and one along the depth keeps its line's place in registers.
 bool has_few_copies(const kernel::ProductShape& shape, int extent, const ProductOperand& operand) {
