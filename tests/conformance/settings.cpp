@@ -38,6 +38,7 @@ Settings read_settings() {
                 .random_cases = number_of<int>("CASES"),
                 .all_candidates = is_on("ALL_CANDIDATES"),
                 .all_targets = is_on("ALL_TARGETS"),
+                .alternate_targets = is_on("ALTERNATE_TARGETS"),
                 .require_compilers = is_on("REQUIRE_COMPILERS"),
                 .huge = is_on("HUGE"),
                 .verbose = is_on("VERBOSE")};

@@ -19,6 +19,7 @@ struct Settings {
   std::optional<int> random_cases;
   bool all_candidates = false;
   bool all_targets = false;
+  bool alternate_targets = false;
   bool require_compilers = false;
   bool huge = false;
   bool verbose = false;

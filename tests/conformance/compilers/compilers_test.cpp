@@ -56,6 +56,11 @@ struct Survey {
   }
 };
 
+std::size_t turn_of(const DeviceInfo& device) {
+  const std::vector<std::string> targets = compiled_architectures();
+  return std::ranges::find(targets, device.architecture) - targets.begin();
+}
+
 /// Compiling is slow, so each target takes one instantiation of a kernel: a tuned one, if there is
 /// one. Targets take turns at the element types, and at the instantiations of each.
 std::vector<Instantiation> sample_of(const std::map<std::string, Instantiation>& all,
@@ -68,8 +73,7 @@ std::vector<Instantiation> sample_of(const std::map<std::string, Instantiation>&
   const auto prefer = [&](const auto& wanted) {
     if (std::ranges::any_of(found, wanted)) std::erase_if(found, std::not_fn(wanted));
   };
-  const std::vector<std::string> targets = compiled_architectures();
-  const std::size_t turn = std::ranges::find(targets, device.architecture) - targets.begin();
+  const std::size_t turn = turn_of(device);
   // Matrix units are mostly for 16 bits.
   const bool matrices = device.matrix_tiles || device.matrix_cores != MatrixCores::none;
   const char* const narrow = turn % 2 == 0 ? "Half" : "BFloat";
@@ -89,7 +93,10 @@ TEST_P(Targets, CompileEachKernelWithoutSpilling) {
   if (compiler == nullptr) GTEST_SKIP() << obstacle;
   const Survey survey(device);
   EXPECT_FALSE(survey.kernels.empty());
+  // Hopper has kernels of its own, so it leaves none to its neighbours.
+  const bool alternates = settings().alternate_targets && !device.hopper;
   for (const auto& [function, instantiations] : survey.kernels) {
+    if (alternates && (std::hash<std::string>{}(function) + turn_of(device)) % 2 == 0) continue;
     for (const auto& [launch, origin, is_tuned] : sample_of(instantiations, device)) {
       SCOPED_TRACE(formatted("stridon_cubin {} {}", origin, device.architecture));
       expect_compiles(*compiler, launch, device, is_tuned);
