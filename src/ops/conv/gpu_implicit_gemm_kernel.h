@@ -1,8 +1,8 @@
 // A block multiplies some positions' windows by some of a group's filters, as kernel/product.h
 // describes. Whichever of positions and channels is contiguous in y makes the product's columns, so
 // that a thread's runs of sums are vectors of y. Where tiles are few, several blocks share each
-// one's terms, and y is their parts of the sums. With a spread input, a block's positions are of one
-// phase, and it takes only the taps that meet the input there.
+// one's terms, and y is their parts of the sums. With a spread input, a block's positions are of
+// one phase, and it takes only the taps that meet the input there.
 
 #pragma once
 
