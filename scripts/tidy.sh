@@ -6,7 +6,8 @@ files_per_run=8
 # Prints a line for each run. Its files lie far apart, and so seldom share a private name.
 deal_out() {
   local target files
-  for target in ^src/ ^python/ ^tests/unit/ '^tests/conformance/.*_test' \
+  for target in ^src/ ^python/ ^tests/unit/ ^tests/emulator/ ^tests/fuzz/ \
+    '^tests/conformance/.*_test' \
     '^tests/conformance/(?!.*(_test|_tool|main))'; do
     # Highway's files include themselves.
     mapfile -t files < <(printf '%s\n' "$@" | grep -P "$target" | xargs -r grep -L foreach_target)
