@@ -70,6 +70,11 @@ TEST(Workspace, PhasesAreWrittenInPlaceOrThroughACopy) {
               testing::HasSubstr("in 6 phases"));
   EXPECT_THAT(expect_right_choice(*device, text, {.algorithm = "gpu_implicit_gemm#1"}),
               testing::HasSubstr("in 6 phases, through a channels-last y"));
+  const char* const last =
+      "conv_backward_data grad=float32[1,8,3,4]:last w=float32[8,8,2,2] dx=float32[1,8,6,8]:last "
+      "stride=2";
+  EXPECT_THAT(expect_right_choice(*device, last, {.algorithm = "gpu_implicit_gemm#0"}),
+              testing::HasSubstr("in 4 phases"));
 }
 
 TEST(Workspace, PatchesAreWrittenOutButPointsAreNot) {

@@ -29,6 +29,7 @@ void conv_depthwise(const ConvArgs& args, const T* x, const T* w, const T* bias,
   if constexpr (Config.epilogue.has_bias) prefetch_line(bias + at[1] * args.bias_stride);
   wait_for_earlier_launches();
 
+  // GCC 16 crashes on the lambdas below if these bounds are the local constants.
   float sums[Config.tile.rows][Config.tile.output.columns][Config.tile.output.channels] = {};
   int input = 0;
   const auto add_slab = [&](const Index(&corner)[5], int depth_tap, int first_row) {
